@@ -1,0 +1,1 @@
+"""Find the page or picture in a photo."""

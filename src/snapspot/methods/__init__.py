@@ -1,0 +1,1 @@
+"""Ways to recognise a sheet: one file per method, one protocol, one table of names."""
