@@ -1,0 +1,1 @@
+"""Sample sheets, a simulated camera, and scoring an index against labelled photos."""
