@@ -1,0 +1,105 @@
+"""The database's rows as objects.
+
+Sheets belong to a file's content, not to an item. So a rename, new metadata or a second id for one picture
+never reads or stores the picture again.
+"""
+
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
+
+from snapspot.answer import Metadata
+from snapspot.items import SpotRule, normal_text
+from snapspot.store.arrayfile import StoredFile
+
+
+@dataclass(frozen=True)
+class Settings:
+    """What the first `add` fixes."""
+
+    method: str
+    parameters: dict[str, Any]
+    model: StoredFile
+
+    def to_json(self) -> str:
+        return json.dumps(vars(self) | {"model": vars(self.model)})
+
+    @classmethod
+    def from_json(cls, text: str | bytes) -> "Settings":
+        fields = json.loads(text)
+        return cls(fields["method"], fields["parameters"], StoredFile(**fields["model"]))
+
+
+@dataclass
+class Content:
+    """The sheets of a file with certain bytes. They have consecutive numbers."""
+
+    digest: str
+    first_sheet: int
+    sheets: int
+    is_pdf: bool
+    protection: Literal["none", "concealed", "kept"]
+    """Whether it took a password, and if so whether its text and readable previews were stored."""
+    stored: int = 0
+    """How many of the sheets are in segments. An interrupted `add` carries on from here."""
+    rating_sum: float = 0
+    rated: int = 0
+    warnings: list[tuple[int | None, str]] = field(default_factory=list)
+    """Page and cause."""
+
+    @property
+    def is_complete(self) -> bool:
+        return self.stored == self.sheets
+
+    def to_json(self) -> str:
+        return json.dumps(vars(self))
+
+    @classmethod
+    def from_json(cls, text: str | bytes) -> "Content":
+        return cls(**json.loads(text))
+
+
+class Source(NamedTuple):
+    """One of an item's files."""
+
+    path: str
+    """Absolute, or the name of an upload."""
+    digest: str
+    stamp: str
+    """Size and times when it was hashed: while they stay the same, it is not read again. Empty for an upload."""
+
+
+@dataclass(frozen=True, slots=True)
+class Record:
+    """An item."""
+
+    id: str
+    sources: tuple[Source, ...]
+    metadata: Metadata
+    spots: tuple[SpotRule, ...] = ()
+    origin: str = ""
+    """The folder, file or catalogue whose `add` brought it, which decides whether a sync may remove it."""
+    is_named: bool = False
+    """Whether the user chose its id."""
+
+    @property
+    def digests(self) -> list[str]:
+        return [source.digest for source in self.sources]
+
+    def to_json(self) -> str:
+        spots = [rule.to_dict() for rule in self.spots]
+        return json.dumps([self.id, self.sources, dict(self.metadata), spots, self.origin, self.is_named])
+
+    @classmethod
+    def from_json(cls, text: str | bytes) -> "Record":
+        item_id, sources, metadata, spots, origin, is_named = json.loads(text)
+        rules = tuple(map(SpotRule.from_dict, spots))
+        return cls(item_id, tuple(map(Source._make, sources)), metadata, rules, origin, is_named)
+
+
+def tags(metadata: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
+    """Keys and values as filters compare them: as text, and a list as each of its values."""
+    for key, values in metadata.items():
+        for value in values if isinstance(values, list | tuple | set | frozenset) else [values]:
+            yield normal_text(key), normal_text(value if isinstance(value, str) else json.dumps(value))
