@@ -1,0 +1,64 @@
+"""The hot path: a JPEG decoded by libjpeg-turbo straight to a reduced size."""
+
+import io
+
+import simplejpeg
+
+from snapspot.arrays import Pixels
+from snapspot.media.limits import MAX_PIXELS, check_picture
+from snapspot.media.raster import halve
+
+_MOST_HALVINGS = 3
+_APP1, _START_OF_SCAN = 0xE1, 0xDA
+
+
+class Jpeg:
+    """Decodes a JPEG's pixels as they are stored, before any turning."""
+
+    def __init__(self, data: bytes, max_pixels: int = MAX_PIXELS) -> None:
+        self._data = data
+        try:
+            height, width, self._colour_space, _ = simplejpeg.decode_jpeg_header(data)
+        except (ValueError, KeyError):
+            from snapspot.media.pictures import open_image
+
+            (width, height), self._colour_space = open_image(io.BytesIO(data), "JPEG").size, "unusual"
+        check_picture(width, height, max_pixels)
+        self.size: tuple[int, int] = width, height
+
+    def decode(self, halvings: int, colour: bool) -> Pixels:
+        # Of the eighths that libjpeg offers, only the powers of two have SIMD code: 3/4 is slower than full size.
+        in_decoder = min(halvings, _MOST_HALVINGS, min(self.size).bit_length() - 1)
+        pixels = self._decode_quickly(in_decoder, colour)
+        if pixels is None:
+            from snapspot.media.pictures import decode_jpeg
+
+            pixels = decode_jpeg(self._data, in_decoder)
+        return halve(pixels, halvings - in_decoder)
+
+    def _decode_quickly(self, halvings: int, colour: bool) -> Pixels | None:
+        """None for CMYK and for any irregularity: Pillow tells the harmless ones from a truncated file."""
+        if self._colour_space not in ("YCbCr", "Gray", "RGB"):
+            return None
+        colour = colour and self._colour_space != "Gray"
+        width, height = (-(-side >> halvings) for side in self.size)
+        try:
+            pixels: Pixels = simplejpeg.decode_jpeg(
+                self._data, "RGB" if colour else "GRAY", True, True, min_height=height, min_width=width
+            )
+        except ValueError:
+            return None
+        return pixels if colour else pixels[..., 0]
+
+
+def exif_orientation(data: bytes) -> int:
+    """Steps over the segments before the pixels, so that a photo without EXIF never loads Pillow."""
+    at = 2
+    while at + 4 < len(data) and data[at] == 0xFF and data[at + 1] != _START_OF_SCAN:
+        end = at + 1 if data[at + 1] == 0xFF else at + 2 + int.from_bytes(data[at + 2 : at + 4])
+        if data[at + 1] == _APP1 and data.startswith(b"Exif\0", at + 4):
+            from snapspot.media.pictures import orientation_in
+
+            return orientation_in(data[at + 10 : end])
+        at = end
+    return 1

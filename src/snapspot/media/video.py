@@ -1,0 +1,72 @@
+"""The frames of a video, upright."""
+
+import io
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack
+from typing import IO, TYPE_CHECKING
+
+import numpy as np
+
+from snapspot.arrays import Pixels
+from snapspot.errors import MediaError, TooLargeError
+from snapspot.media import files, raster
+from snapspot.media.limits import MAX_FRAME_PIXELS
+from snapspot.media.photo import Photo
+
+if TYPE_CHECKING:
+    import av
+
+_CONTAINERS = "mov,matroska,avi"
+"""FFmpeg also reads playlists, which would make it open other files and addresses."""
+_ORIENTATIONS = {0: 1, 1: 8, 2: 3, 3: 6}
+"""EXIF's number for each count of quarter turns anticlockwise."""
+
+
+def is_video(source: files.FilePath | bytes) -> bool:
+    """By its content. False for what cannot be read, so that opening it as a photo names the cause."""
+    if isinstance(source, bytes):
+        return files.kind_of(source) == "video"
+    try:
+        return files.is_regular(source) and files.kind_of(files.read_head(source)) == "video"
+    except MediaError:
+        return False
+
+
+def frames(source: files.FilePath | bytes | IO[bytes]) -> Iterator[tuple[float, Photo]]:
+    """Each frame with its time in seconds from the first. A frame that nobody looks at is never converted."""
+    import av
+
+    with ExitStack() as stack:
+        if isinstance(source, str | os.PathLike):
+            file = stack.enter_context(files.open_file(source))
+        else:
+            file = io.BytesIO(source if isinstance(source, bytes) else files.read_stream(source))
+        start = None
+        try:
+            options = {"format_whitelist": _CONTAINERS, "max_pixels": str(MAX_FRAME_PIXELS)}
+            container = stack.enter_context(av.open(file, "r", options=options, metadata_errors="ignore"))
+            stream = container.streams.best("video")
+            if not isinstance(stream, av.VideoStream) or stream.codec_context is None:
+                raise MediaError("the file has no video that can be decoded")
+            if stream.width * stream.height > MAX_FRAME_PIXELS:
+                raise TooLargeError(f"the video is too large: {stream.width} x {stream.height}, and the limit is 8K")
+            stream.thread_type = "AUTO"
+            for number, frame in enumerate(container.decode(stream)):
+                time = number / float(stream.guessed_rate or 30) if frame.pts is None else frame.time
+                start = time if start is None else start
+                yield time - start, Photo(_Frame(frame), _ORIENTATIONS[round(frame.rotation / 90) % 4])
+        except (av.FFmpegError, OSError) as error:
+            raise MediaError(f"the video is truncated or damaged: {error.strerror}") from error
+        if start is None:
+            raise MediaError("the video has no frames")
+
+
+class _Frame:
+    def __init__(self, frame: "av.VideoFrame") -> None:
+        self._frame = frame
+        self.size = frame.width, frame.height
+
+    def decode(self, halvings: int, colour: bool) -> Pixels:
+        pixels = self._frame.to_ndarray(format="rgb24" if colour else "gray")
+        return np.ascontiguousarray(raster.halve(pixels, halvings))
