@@ -25,7 +25,7 @@ def area(polygon: Array) -> float:
     return float(x[:-1] @ y[1:] - x[1:] @ y[:-1] + x[-1] * y[0] - x[0] * y[-1]) / 2 if len(polygon) else 0.0
 
 
-def region(homography: Array, photo_size: tuple[int, int], box: Box = WHOLE_SHEET) -> Array:
+def region(homography: Array, photo_size: tuple[float, float], box: Box = WHOLE_SHEET) -> Array:
     """The part of `box` that the photo shows, in fractions of the sheet; empty if there is none.
 
     It clips the box against the photo's edges in homogeneous coordinates, so a horizon in view does no harm.
@@ -34,7 +34,7 @@ def region(homography: Array, photo_size: tuple[int, int], box: Box = WHOLE_SHEE
     return max((_clip(sign * to_photo, photo_size, box) for sign in (1, -1)), key=area)
 
 
-def _clip(to_photo: Array, photo_size: tuple[int, int], box: Box) -> Array:
+def _clip(to_photo: Array, photo_size: tuple[float, float], box: Box) -> Array:
     x, y, w = to_photo
     polygon = corners(box).tolist()
     for edge in (x, y, photo_size[0] * w - x, photo_size[1] * w - y):

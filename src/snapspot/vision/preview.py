@@ -12,9 +12,11 @@ import numpy as np
 import zstandard
 
 from snapspot.arrays import Array, Pixels
+from snapspot.vision.pyramid import halve
 
 PAGE_SIDE = 1000
 PICTURE_SIDE = 320
+THUMBNAIL_SIDE = 80
 UNREADABLE_SIDE = 224
 """Ten-point type on A4 is under three pixels tall at this size."""
 
@@ -35,7 +37,11 @@ def shrink(pixels: Pixels, side: float) -> Pixels:
     if scale >= 1:
         return pixels
     size = max(1, round(width * scale)), max(1, round(height * scale))
-    return cv2.resize(pixels, size, interpolation=cv2.INTER_AREA)
+    # Area averaging is quick only by whole factors.
+    factor = int(1 / scale + 0.4)
+    if factor > 1:
+        pixels = cv2.resize(pixels, (size[0] * factor, size[1] * factor), interpolation=cv2.INTER_LINEAR)
+    return cv2.resize(pixels, size, interpolation=cv2.INTER_AREA if factor > 1 else cv2.INTER_LINEAR)
 
 
 def is_paper(grey: Pixels) -> bool:
@@ -54,6 +60,7 @@ class Preview:
         self.data = data
         self._kind, width, height = _HEADER.unpack_from(data)
         self.size: tuple[int, int] = width, height
+        self._levels: dict[tuple[int, bool], Pixels] = {}
 
     @classmethod
     def of(cls, pixels: Pixels, is_pdf: bool, readable: bool = True) -> "Preview":
@@ -73,6 +80,26 @@ class Preview:
     @property
     def is_plain_print(self) -> bool:
         return bool(self._kind == _FOUR_GREYS)
+
+    @property
+    def is_page(self) -> bool:
+        """Whether it is kept large enough to compare words."""
+        return max(self.size) >= 700
+
+    def level(self, zoom: int, soft: bool = True) -> Pixels:
+        """Grey, `zoom` times smaller, a power of two; if `soft`, about as blurred as a sharp photo is."""
+        if (zoom, soft) not in self._levels:
+            if soft:
+                level = cv2.GaussianBlur(self.level(zoom, False), (3, 3), 0.55)
+            else:
+                level = self.grey if zoom == 1 else halve(self.level(zoom // 2, False))
+            self._levels[zoom, soft] = level
+        return self._levels[zoom, soft]
+
+    @cached_property
+    def thumbnail(self) -> Pixels:
+        """RGB, about 80 pixels long."""
+        return shrink(self.colour, THUMBNAIL_SIDE)
 
     @cached_property
     def grey(self) -> Pixels:

@@ -1,0 +1,51 @@
+"""The default method: neighbouring points give a frame, and the pixels in that frame give the description."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from snapspot.arrays import Arrays, Pixels
+from snapspot.media.photo import Photo
+from snapspot.methods.protocol import Allocate, Collection, Description, Finding, Method, Placement, Segment
+from snapspot.methods.triangles import postings, sheets
+from snapspot.methods.triangles.ladder import Search
+from snapspot.vision import codes
+
+
+@dataclass(frozen=True)
+class TrianglesParameters:
+    """There is nothing to choose."""
+
+
+class Triangles(Method[TrianglesParameters]):
+    parameters_type = TrianglesParameters
+
+    @classmethod
+    def initial_model(cls, parameters: TrianglesParameters) -> Arrays:
+        with np.load(Path(codes.__file__).with_name("codes.npz")) as model:
+            return dict(model)
+
+    @cached_property
+    def _encoder(self) -> codes.Encoder:
+        return codes.Encoder(self.model)
+
+    def sheet_side(self, native_side: float, is_pdf: bool) -> int:
+        return sheets.sheet_side(native_side, is_pdf)
+
+    def describe(self, pixels: Pixels, is_pdf: bool) -> Description:
+        return sheets.describe(pixels, self._encoder)
+
+    def build(self, sheets: Sequence[Arrays]) -> Arrays:
+        return postings.build(sheets)
+
+    def merge(self, segments: Sequence[Segment], allocate: Allocate) -> None:
+        postings.merge(segments, allocate)
+
+    def search(self, segment: Segment, query: Arrays) -> Arrays:
+        return postings.search(segment, query)
+
+    def find(self, photo: Photo, collection: Collection, previous: Sequence[Placement] = ()) -> Finding:
+        return Search(photo, collection, self._encoder).run()

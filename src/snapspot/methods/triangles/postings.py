@@ -1,0 +1,212 @@
+"""The inverted file: codes sorted by their leading bits, each with its sheet and its triangle.
+
+There are no cells to train. A search reads all postings that share a prefix with the query, and the prefix grows with
+the collection, so the work for each triangle hardly does.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numba import int64
+from numba.extending import intrinsic
+
+from snapspot.arrays import Array, Arrays
+from snapspot.compiled import kernel
+from snapspot.methods.protocol import Allocate, Segment
+from snapspot.vision.codes import KEY_BITS
+
+FARTHEST = 36
+"""Codes that differ in more bits than this are no hit."""
+ODDS = np.round(2.0 ** ((FARTHEST - np.arange(FARTHEST + 1)) / 2.2) * 16).astype(np.int64)
+"""How much a hit at each distance counts against the others. Integers, so that sums over segments are exact."""
+
+_DOUBTFUL_BITS = 7
+# Which of the least certain bits to flip, likeliest first: the margin of the i-th least certain is about i + 1.
+_FLIPS = np.array(
+    sorted(range(1 << _DOUBTFUL_BITS), key=lambda flips: sum(i + 1.4 for i in range(_DOUBTFUL_BITS) if flips >> i & 1))
+)
+_CORNER_STEPS = 1 << 14
+
+
+def prefix_length(sheets: int) -> int:
+    """A function of the whole collection, so that how it is cut into segments cannot change an answer."""
+    return min(KEY_BITS, max(3, round(5.6 + 0.85 * math.log2(max(sheets, 1)))))
+
+
+def pack_frames(frames: Array) -> Array:
+    """Triangles in fractions of the sheet's longer side, in 64 bits: a corner, two edges and their exponent."""
+    corner = np.clip(np.rint(frames[:, 0] * _CORNER_STEPS), 0, _CORNER_STEPS - 1).astype(np.int64)
+    edges = (frames[:, 1:] * _CORNER_STEPS - corner[:, None]).reshape(-1, 4)
+    exponent = np.ceil(np.log2(np.maximum(np.abs(edges).max(1, initial=0) / 127, 1))).astype(np.int64)
+    steps = np.rint(edges / (1 << exponent)[:, None]).astype(np.int64) + 128
+    packed: Array = corner[:, 0] | corner[:, 1] << 14 | exponent << 28 | (steps << np.array([32, 40, 48, 56])).sum(1)
+    return packed
+
+
+@kernel
+def unpack_frames(packed: Array) -> Array:
+    frames = np.empty((len(packed), 3, 2), np.float32)
+    for i in range(len(packed)):
+        for axis in range(2):
+            corner = packed[i] >> 14 * axis & _CORNER_STEPS - 1
+            frames[i, 0, axis] = corner / _CORNER_STEPS
+            for edge in range(2):
+                steps = (packed[i] >> 32 + 16 * edge + 8 * axis & 255) - 128
+                frames[i, 1 + edge, axis] = (corner + (steps << (packed[i] >> 28 & 15))) / _CORNER_STEPS
+    return frames
+
+
+def build(sheets: Sequence[Arrays]) -> Arrays:
+    codes, frames = (np.concatenate([sheet[name] for sheet in sheets]) for name in ("codes", "frames"))
+    owners = np.repeat(np.arange(len(sheets), dtype=np.uint32), [len(sheet["frames"]) for sheet in sheets])
+    order = np.argsort(codes[:, 0])
+    starts = np.zeros(_directory_size(len(codes)), np.int64)
+    _count(codes, owners, np.arange(len(sheets)), starts)
+    return {"codes": codes[order], "frames": frames[order], "owners": owners[order], "starts": np.cumsum(starts)}
+
+
+def merge(segments: Sequence[Segment], allocate: Allocate) -> None:
+    """A counting sort straight into the new files. The order within an entry of the directory does not matter."""
+    firsts = np.cumsum([0, *(segment.wanted.sum() for segment in segments)])
+    places = [
+        np.where(s.wanted, np.cumsum(s.wanted) - 1 + first, -1) for s, first in zip(segments, firsts, strict=False)
+    ]
+    parts = [(s.arrays["codes"], s.arrays["owners"], place) for s, place in zip(segments, places, strict=True)]
+    total = np.zeros(3, np.int64)
+    for part in parts:
+        _count(*part, total)
+    size = int(total.sum())
+    starts = np.zeros(_directory_size(size), np.int64)
+    for part in parts:
+        _count(*part, starts)
+    np.cumsum(starts, out=starts)
+    allocate("starts", starts.shape, np.int64)[:] = starts
+    merged = allocate("codes", (size, 2), np.uint64), allocate("owners", (size,), np.uint32)
+    frames = allocate("frames", (size,), np.int64)
+    for part, segment in zip(parts, segments, strict=True):
+        _scatter(*part, segment.arrays["frames"], starts, *map(np.asarray, (*merged, frames)))
+
+
+def _directory_size(postings: int) -> int:
+    return (1 << min(24, max(1, postings.bit_length() - 4))) + 1
+
+
+@kernel
+def _count(codes: Array, owners: Array, places: Array, starts: Array) -> None:
+    shift = np.uint64(64 - _bits_set(np.uint64(len(starts) - 2)))
+    for i in range(len(codes)):
+        starts[np.int64(codes[i, 0] >> shift) + 1] += places[owners[i]] >= 0
+
+
+@kernel
+def _scatter(
+    codes: Array, owners: Array, places: Array, frames: Array, ends: Array, new_codes: Array, new_owners: Array,
+    new_frames: Array,
+) -> None:  # fmt: skip
+    shift = np.uint64(64 - _bits_set(np.uint64(len(ends) - 2)))
+    for i in range(len(codes)):
+        if places[owners[i]] >= 0:
+            at = ends[codes[i, 0] >> shift]
+            ends[codes[i, 0] >> shift] += 1
+            new_codes[at, 0], new_codes[at, 1] = codes[i, 0], codes[i, 1]
+            new_owners[at], new_frames[at] = places[owners[i]], frames[i]
+
+
+@kernel
+def probes(codes: Array, margins: Array, prefix: int, count: int) -> Array:
+    """For each code, the `count` prefixes under which its true match most likely lies."""
+    doubtful = min(_DOUBTFUL_BITS, prefix - 1)
+    flips = _FLIPS[_FLIPS < 1 << doubtful][:count]
+    keys = np.empty((len(codes), len(flips)), np.int64)
+    masks = np.zeros(KEY_BITS, np.int64)
+    for i in range(len(codes)):
+        row = margins[i]
+        for bit in range(prefix):
+            rank = 0
+            for other in range(prefix):
+                rank += row[other] < row[bit]
+            for other in range(bit):
+                rank += row[other] == row[bit]
+            masks[rank] = 1 << prefix - 1 - bit
+        for j in range(len(flips)):
+            key = np.int64(codes[i, 0] >> np.uint64(64 - prefix))
+            for rank in range(_DOUBTFUL_BITS):
+                key ^= masks[rank] * (flips[j] >> rank & 1)
+            keys[i, j] = key
+    return keys
+
+
+def search(segment: Segment, query: Arrays) -> Arrays:
+    """The nearest postings of each query code, and the summed odds of all its hits, kept or not."""
+    arrays = segment.arrays
+    prefix, nearest = query["shape"].tolist()
+    stored = arrays["codes"], arrays["owners"], arrays["frames"], arrays["starts"]
+    hits, odds = _search(
+        *stored, segment.sheets, segment.ranks, segment.wanted, query["codes"], query["keys"], prefix, nearest
+    )
+    return {"hits": hits, "odds": odds, "word_postings": arrays["starts"][len(arrays["starts"]) // 2 :][:1]}
+
+
+ORDER, SHEET, FRAME = range(3)
+"""The columns of a hit. ORDER holds the distance in its top byte, above a hash that breaks ties."""
+NO_HIT = np.iinfo(np.int64).max
+
+
+@kernel
+def _search(
+    codes: Array, owners: Array, frames: Array, starts: Array, sheets: Array, ranks: Array, wanted: Array,
+    queries: Array, keys: Array, prefix: int, nearest: int,
+) -> tuple[Array, Array]:  # fmt: skip
+    hits = np.full((len(queries), nearest, 3), NO_HIT, np.int64)
+    odds = np.zeros(len(queries), np.int64)
+    spare = np.int64(_bits_set(np.uint64(len(starts) - 2))) - prefix
+    shift = np.uint64(64 - prefix)
+    # Reading all the ranges first lets the processor wait for many cache misses at once.
+    ranges = np.empty((len(queries), keys.shape[1], 2), np.uint64)
+    for i in range(len(queries)):
+        for j in range(keys.shape[1]):
+            entry = keys[i, j] << spare if spare >= 0 else keys[i, j] >> -spare
+            ranges[i, j, 0], ranges[i, j, 1] = starts[entry], starts[entry + (1 << max(spare, 0))]
+    flat = codes.ravel()
+    for i in range(len(queries)):
+        high, low = queries[i, 0], queries[i, 1]
+        for j in range(keys.shape[1]):
+            key = np.uint64(keys[i, j])
+            for at in range(ranges[i, j, 0], ranges[i, j, 1]):
+                first = flat[np.uint64(2) * at]
+                distance = _bits_set(first ^ high) + _bits_set(flat[np.uint64(2) * at + np.uint64(1)] ^ low)
+                if distance > FARTHEST or first >> shift != key or not wanted[owners[at]]:
+                    continue
+                odds[i] += ODDS[distance]
+                if distance <= hits[i, nearest - 1, ORDER] >> 56:
+                    order = distance << 56 | (ranks[owners[at]] ^ frames[at] * 0x2545F4914F6CDD1D) >> 8 & (1 << 56) - 1
+                    _keep(hits, i, order, sheets[owners[at]], frames[at])
+    return hits, odds
+
+
+@kernel
+def _keep(hits: Array, row: int, order: int, sheet: int, frame: int) -> None:
+    place = hits.shape[1] - 1
+    if order >= hits[row, place, ORDER]:
+        return
+    while place and order < hits[row, place - 1, ORDER]:
+        for column in range(3):
+            hits[row, place, column] = hits[row, place - 1, column]
+        place -= 1
+    hits[row, place, ORDER], hits[row, place, SHEET], hits[row, place, FRAME] = order, sheet, frame
+
+
+@kernel
+def fold(hits: Array, more: Array) -> None:
+    """Keeps in `hits` the nearest of both segments' hits."""
+    for row in range(len(more)):
+        for place in range(more.shape[1]):
+            _keep(hits, row, more[row, place, ORDER], more[row, place, SHEET], more[row, place, FRAME])
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def _bits_set(_: Any, word: Any) -> Any:
+    """The processor's population count."""
+    return int64(word), lambda context, builder, signature, arguments: builder.ctpop(arguments[0])

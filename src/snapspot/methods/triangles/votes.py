@@ -1,0 +1,192 @@
+"""From hits to candidates: weigh each hit, then keep for each sheet the hits whose affine maps agree."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from snapspot.arrays import Array, Arrays
+from snapspot.compiled import kernel
+from snapspot.methods.triangles import postings
+from snapspot.methods.triangles.postings import FRAME, NO_HIT, ODDS, ORDER, SHEET
+
+_CHANCE = float(ODDS[23])
+"""A lone hit at this distance is as likely chance as not."""
+_HITS_A_SHEET = 64
+
+
+class Hits(NamedTuple):
+    """Parallel arrays, one row a hit."""
+
+    in_photo: Array
+    on_sheet: Array
+    """Still packed."""
+    sheets: Array
+    orders: Array
+    shares: Array
+    """The chance that this hit is the true one, among all of its triangle's hits."""
+    likeness: Array
+    """The same if it had no rivals."""
+
+    def __add__(self, other: "Hits") -> "Hits":  # type: ignore[override]
+        return Hits(*map(np.concatenate, zip(self, other, strict=True)))
+
+    def where(self, kept: Array) -> "Hits":
+        return Hits(*(column[kept] for column in self))
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A sheet, and pairs of triangles that agree on how it lies in the photo."""
+
+    sheet: int
+    votes: float
+    """What the agreeing hits say for this sheet and against all others."""
+    support: float
+    """What they say for it or for any sheet that looks the same there."""
+    in_photo: Array
+    on_sheet: Array
+    """In fractions of the sheet's longer side."""
+
+
+def weigh(frames: Array, results: list[Arrays]) -> Hits:
+    """Merges the segments' nearest hits before weighing, since a hit's share depends on all its rivals."""
+    hits, odds = results[0]["hits"], results[0]["odds"]
+    for result in results[1:]:
+        hits, odds = hits.copy(), odds + result["odds"]
+        postings.fold(hits, result["hits"])
+    return Hits(*_weigh(frames, hits, odds))
+
+
+@kernel
+def _weigh(frames: Array, hits: Array, odds: Array) -> tuple[Array, Array, Array, Array, Array, Array]:
+    most = hits.shape[0] * hits.shape[1]
+    in_photo, columns = np.empty((most, 3, 2), np.float32), np.empty((3, most), np.int64)
+    shares, likeness = np.empty(most), np.empty(most)
+    count = 0
+    for i in range(len(hits)):
+        for j in range(hits.shape[1]):
+            if hits[i, j, ORDER] == NO_HIT:
+                break
+            own = ODDS[hits[i, j, ORDER] >> 56]
+            shares[count], likeness[count] = own / (odds[i] + _CHANCE), own / (own + _CHANCE)
+            for corner in range(3):
+                in_photo[count, corner, 0], in_photo[count, corner, 1] = frames[i, corner, 0], frames[i, corner, 1]
+                columns[corner, count] = hits[i, j, corner]
+            count += 1
+    kept = slice(0, count)
+    return (
+        in_photo[kept],
+        columns[FRAME, kept],
+        columns[SHEET, kept],
+        columns[ORDER, kept],
+        shares[kept],
+        likeness[kept],
+    )
+
+
+def candidates(hits: Hits, most: int) -> list[Candidate]:
+    """The `most` sheets with the most votes, best first by the votes that agree."""
+    sheets, scores, groups, ties = _candidates(*hits, most)
+    on_sheet = postings.unpack_frames(hits.on_sheet[groups.ravel()]).reshape(*groups.shape, 3, 2)
+    in_photo, sizes = hits.in_photo[groups], (groups >= 0).sum(1).tolist()
+    return [
+        Candidate(int(sheets[i]), scores[i, 0], scores[i, 1], in_photo[i, : sizes[i]], on_sheet[i, : sizes[i]])
+        for i in np.lexsort((ties, -scores[:, 0])).tolist()
+    ]
+
+
+@kernel
+def _candidates(
+    in_photo: Array, on_sheet: Array, sheets: Array, orders: Array, shares: Array, likeness: Array, most: int
+) -> tuple[Array, Array, Array, Array]:
+    # An open-addressed table of the sheets that were hit, each with a linked list of its hits.
+    size = 16
+    while size < 2 * len(sheets):
+        size *= 2
+    heads, links, votes = np.full(size, -1, np.int64), np.empty(len(sheets), np.int64), np.zeros(size)
+    for hit in range(len(sheets)):
+        slot = sheets[hit] * 40503 & size - 1
+        while heads[slot] >= 0 and sheets[heads[slot]] != sheets[hit]:
+            slot = slot + 1 & size - 1
+        links[hit], heads[slot] = heads[slot], hit
+        votes[slot] += shares[hit] + 0.05 * likeness[hit]
+    best, count = np.empty(most + 1, np.int64), 0
+    for slot in range(size):
+        if heads[slot] >= 0:
+            votes[slot] += (orders[heads[slot]] & 0xFFFFFFFF) * 1e-18  # ties go by content, not by sheet number
+            count = _rank(best, count, slot, votes)
+    scores, groups = np.zeros((count, 2)), np.full((count, _HITS_A_SHEET), -1, np.int64)
+    found, ties = np.empty(count, np.int64), np.empty(count, np.int64)
+    strongest = np.empty(_HITS_A_SHEET + 1, np.int64)
+    for i in range(count):
+        hit, kept = heads[best[i]], 0
+        found[i], ties[i] = sheets[hit], orders[hit]
+        while hit >= 0:
+            kept = _rank(strongest, kept, hit, shares)
+            hit = links[hit]
+        own = strongest[:kept]
+        group = _agreeing(in_photo[own], postings.unpack_frames(on_sheet[own]), shares[own], likeness[own])
+        for j in range(len(group)):
+            groups[i, j] = own[group[j]]
+            scores[i, 0] += shares[own[group[j]]] + 0.1 * likeness[own[group[j]]] + 0.03
+            scores[i, 1] += likeness[own[group[j]]]
+    return found, scores, groups, ties
+
+
+@kernel
+def _rank(best: Array, count: int, entry: int, scores: Array) -> int:
+    """Inserts `entry` into a ranking that keeps `len(best) - 1`, and gives the new count."""
+    place = count
+    while place and scores[entry] > scores[best[place - 1]]:
+        best[place] = best[place - 1]
+        place -= 1
+    best[place] = entry
+    return min(count + 1, len(best) - 1)
+
+
+@kernel
+def _agreeing(here: Array, there: Array, shares: Array, likeness: Array) -> Array:
+    """The best group of hits whose affine maps predict one another, best-connected first. Paper may bend between."""
+    count = len(here)
+    maps = np.empty((count, 9), np.float32)  # the 2 x 2 map, both centres, and the size on the sheet
+    for i in range(count):
+        ux, uy = here[i, 1, 0] - here[i, 0, 0], here[i, 1, 1] - here[i, 0, 1]
+        vx, vy = here[i, 2, 0] - here[i, 0, 0], here[i, 2, 1] - here[i, 0, 1]
+        for axis in range(2):
+            p, q = there[i, 1, axis] - there[i, 0, axis], there[i, 2, axis] - there[i, 0, axis]
+            maps[i, 2 * axis] = (p * vy - q * uy) / (ux * vy - uy * vx)
+            maps[i, 2 * axis + 1] = (q * ux - p * vx) / (ux * vy - uy * vx)
+            maps[i, 4 + axis] = (here[i, 0, axis] + here[i, 1, axis] + here[i, 2, axis]) / 3
+            maps[i, 6 + axis] = (there[i, 0, axis] + there[i, 1, axis] + there[i, 2, axis]) / 3
+        maps[i, 8] = abs(maps[i, 0] * maps[i, 3] - maps[i, 1] * maps[i, 2]) * abs(ux * vy - uy * vx)
+    labels, links = np.arange(count), likeness + shares
+    for i in range(count):
+        for j in range(i):
+            dx, dy = maps[j, 4] - maps[i, 4], maps[j, 5] - maps[i, 5]
+            gx, gy = maps[j, 6] - maps[i, 6], maps[j, 7] - maps[i, 7]
+            apart, size = gx * gx + gy * gy, max(maps[i, 8], maps[j, 8])
+            agree = apart < 200 * size
+            for k in (i, j):
+                miss = (maps[k, 0] * dx + maps[k, 1] * dy - gx) ** 2 + (maps[k, 2] * dx + maps[k, 3] * dy - gy) ** 2
+                agree &= miss < 0.05 * apart + 0.06 * size
+            gap = norm = 0.0
+            for entry in range(4):
+                gap += (maps[i, entry] - maps[j, entry]) ** 2
+                norm += maps[i, entry] ** 2 + maps[j, entry] ** 2
+            if agree and gap < 0.12 * norm:
+                links[i] += likeness[j]
+                links[j] += likeness[i]
+                old = labels[i]
+                if old != labels[j]:
+                    for k in range(i + 1):
+                        labels[k] = labels[j] if labels[k] == old else labels[k]
+    totals, winner = np.zeros(count), 0
+    for i in range(count):
+        totals[labels[i]] += shares[i] + 0.1 * likeness[i] + 0.03
+        winner = labels[i] if totals[labels[i]] > totals[winner] else winner
+    group, size = np.empty(count + 1, np.int64), 0
+    for i in range(count):
+        if labels[i] == winner:
+            size = _rank(group, size, i, links)
+    return group[:size]

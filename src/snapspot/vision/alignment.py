@@ -1,0 +1,118 @@
+"""A sheet laid on a photo, from coarse to fine."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from snapspot.arrays import Array
+from snapspot.geometry import bending, placement
+from snapspot.vision import cells
+from snapspot.vision.preview import Preview
+from snapspot.vision.pyramid import Pyramid
+
+FOUND = 0.62
+"""The correlation at which a cell counts as found."""
+_MOST_CELLS = 1100
+
+
+@dataclass
+class Alignment:
+    """Places on the sheet are in pixels of its preview, and places in the photo in pixels of the full size."""
+
+    preview: Preview
+    photo: Pyramid
+    to_sheet: Array
+    anchors: Array
+    zoom: int
+    """The preview's pixels for each of the level at which `cells` were placed."""
+    cells: Array
+    """Those in view."""
+    stride: int
+
+    @cached_property
+    def homography(self) -> Array:
+        """From the photo to fractions of the sheet."""
+        return self.to_sheet / np.array([*self.preview.size, 1])[:, None]
+
+    @cached_property
+    def region(self) -> Array:
+        """The part of the sheet in view, in fractions."""
+        return placement.region(self.homography, self.photo.size)
+
+    @cached_property
+    def footprint(self) -> Array:
+        """The same part, in the photo."""
+        return placement.project(bending.inverse(self.homography), self.region).astype(np.float32)
+
+    @cached_property
+    def magnification(self) -> float:
+        return _magnification(self.anchors, self.to_sheet)
+
+    def box(self, zoom: int) -> Array:
+        """The bounds of the view at a level, with a margin for bent paper."""
+        corners = self.region * self.preview.size / zoom
+        return np.concatenate([corners.min(0, initial=1e6) - 8, corners.max(0, initial=0) + 8])
+
+    def photo_level(self, zoom: int) -> tuple[Array, float]:
+        return self.photo.level(0.75 / (self.magnification * zoom), stretch=1.15)
+
+    @property
+    def is_plausible(self) -> bool:
+        """Whether a camera could see a sheet so: not folded, collapsed, or seen from its very edge."""
+        if not np.isfinite(self.to_sheet).all() or not self.magnification or len(self.region) < 3:
+            return False
+        (a, b), (c, d) = _jacobian(self.anchors, self.to_sheet)
+        return bool(a * a + b * b + c * c + d * d < 4.2 * (a * d - b * c) and placement.area(self.footprint) > 400)
+
+
+def align(preview: Preview, photo: Pyramid, in_photo: Array, on_sheet: Array, grain: float) -> Alignment | None:
+    """Grows an alignment from pairs of points, the surest first, or gives None if the photo does not bear them out.
+
+    `grain` is the size, on the sheet, of the features that gave the points; it tells how far off they may be.
+    """
+    seeds = np.zeros((bending.ROWS, len(in_photo)), np.float32)
+    seeds[:2], seeds[2:4] = on_sheet.T, in_photo.T
+    seeds[bending.HOLD_XX] = seeds[bending.HOLD_YY] = seeds[bending.HOLD] = 1
+    to_sheet = bending.fit(seeds, len(in_photo), grain / 10, photo.full_side)
+    near = np.hypot(seeds[bending.BEND_X], seeds[bending.BEND_Y]) < grain / 2
+    seeds = np.ascontiguousarray(seeds[:, near])
+    result = Alignment(preview, photo, to_sheet, seeds, 1, seeds[:0], cells.CELL)
+    if seeds.shape[1] < 3 or not result.is_plausible:
+        return None
+
+    left, top, right, bottom = result.box(1).tolist()
+    in_view = math.sqrt((right - left) * (bottom - top))
+    finest = max(1.5 if max(preview.size) > 240 else 1, 0.55 / result.magnification, in_view / 16 / _MOST_CELLS**0.5)
+    finest = 1 << math.ceil(math.log2(finest))
+    zoom = max(finest, 1 << round(math.log2(max(1, min(grain / 14, in_view / 64)))))
+    while zoom >= finest:
+        level = preview.level(zoom)
+        stride = cells.CELL if in_view / zoom > 200 else 12 if in_view / zoom > 110 else 8
+        inked = cells.inked(level, result.box(zoom), stride, 7.0 if preview.is_page else 2.0)
+        inked = inked[np.argsort(cells.distances(inked, float(zoom), result.anchors))]
+        anchors, to_sheet = cells.grow(level, float(zoom), *result.photo_level(zoom), inked, result.anchors, FOUND)
+        if not anchors.shape[1]:
+            return result if len(result.cells) else None
+        result = Alignment(preview, photo, to_sheet, anchors, zoom, inked[inked[:, cells.SCORE] > cells.UNSEEN], stride)
+        if not result.is_plausible:
+            return None
+        if np.mean(result.cells[:, cells.SCORE] >= FOUND) < 0.3:
+            break
+        zoom //= 2
+    return result
+
+
+def _jacobian(anchors: Array, to_sheet: Array) -> list[list[float]]:
+    """Of the homography, at the anchors' centre."""
+    x, y = (anchors[2:4].sum(1) / anchors.shape[1]).tolist()
+    *rows, (p, q, r) = to_sheet.tolist()
+    w = p * x + q * y + r or 1e-9
+    return [[(a - p * (a * x + b * y + c) / w) / w, (b - q * (a * x + b * y + c) / w) / w] for a, b, c in rows]
+
+
+def _magnification(anchors: Array, to_sheet: Array) -> float:
+    """The photo's pixels for each of the preview's; 0 if the sheet is mirrored or collapsed."""
+    (a, b), (c, d) = _jacobian(anchors, to_sheet)
+    return float((a * d - b * c) ** -0.5) if a * d - b * c > 1e-9 else 0.0

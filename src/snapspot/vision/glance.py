@@ -1,0 +1,58 @@
+"""A quick look at a photo, to choose where and at what size to start."""
+
+import cv2
+import numpy as np
+
+from snapspot.arrays import Array, Pixels
+from snapspot.compiled import kernel
+
+SIDE = 360
+"""The size at which these functions expect the photo."""
+TILE = 8
+_WINDOW = 128
+_TAPER = np.outer(*[np.hanning(_WINDOW)] * 2).astype(np.float32)
+
+
+def busyness(grey: Pixels) -> Array:
+    """The amount of fine detail in each tile. It is capped, so that one strong edge counts for little."""
+    detail = cv2.min(cv2.absdiff(grey, cv2.blur(grey, (3, 3))), 10)  # type: ignore[call-overload]
+    rows, columns = max(1, len(grey) // TILE), max(1, grey.shape[1] // TILE)
+    whole = detail[: rows * TILE, : columns * TILE].astype(np.float32)
+    return cv2.resize(whole, (columns, rows), interpolation=cv2.INTER_AREA)
+
+
+def busiest(tiles: Array, across: float) -> tuple[float, float]:
+    """The centre of the square, `across` pixels wide, that has the most detail."""
+    size = max(1, round(across / TILE))
+    x, y = cv2.minMaxLoc(cv2.blur(tiles, (size, size), borderType=cv2.BORDER_CONSTANT))[3]
+    return (x + 0.5) * TILE, (y + 0.5) * TILE
+
+
+def line_pitch(grey: Pixels, tiles: Array) -> tuple[float, float]:
+    """The distance between lines of text, in pixels, and how far its peak stands out of the spectrum."""
+    window = cv2.getRectSubPix(grey, (_WINDOW, _WINDOW), busiest(tiles, 0.7 * _WINDOW)).astype(np.float32)
+    window = cv2.subtract(window, cv2.blur(window, (25, 25))) * _TAPER
+    return _strongest_period(cv2.dft(window, flags=cv2.DFT_COMPLEX_OUTPUT))
+
+
+@kernel
+def _strongest_period(spectrum: Array) -> tuple[float, float]:
+    lowest, highest = 4, 46
+    peaks, totals, counts = np.zeros(highest + 2), np.zeros(highest + 2), np.zeros(highest + 2)
+    for v in range(-highest, highest + 1):
+        for u in range(highest + 1):
+            ring = int(np.sqrt(u * u + v * v) + 0.5)
+            if ring <= highest + 1:
+                power = spectrum[v, u, 0] ** 2 + spectrum[v, u, 1] ** 2
+                peaks[ring], totals[ring], counts[ring] = (
+                    max(peaks[ring], power),
+                    totals[ring] + power,
+                    counts[ring] + 1,
+                )
+    best = lowest
+    for ring in range(lowest, highest + 1):
+        best = ring if peaks[ring] * ring**1.5 > peaks[best] * best**1.5 else best
+    around = energy = 1e-6
+    for ring in range(max(lowest, best * 2 // 3), min(highest, best * 3 // 2) + 1):
+        around, energy = around + counts[ring], energy + totals[ring]
+    return _WINDOW / best, peaks[best] * around / energy
