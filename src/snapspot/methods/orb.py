@@ -13,12 +13,12 @@ from snapspot.vision.keypoints import orb_features
 
 @dataclass(frozen=True)
 class OrbParameters(FeatureParameters):
-    photo_side: int = 800
+    photo_features: int = 1000
     max_distance: float = 45
     contrast: int = 12
     """FAST's threshold, in grey levels."""
-    tables: int = 6
-    key_bits: int = 20
+    tables: int = 4
+    key_bits: int = 22
     probe_radius: int = 1
     """Buckets whose keys differ from the query's in up to this many bits are read too. 0 is plain LSH."""
 

@@ -1,17 +1,21 @@
 """Retrieval as in Dang et al., section II-A-3: hits vote for sheets, and RANSAC checks the top t."""
 
+from abc import abstractmethod
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 
-from snapspot.arrays import Array, Arrays
+from snapspot.arrays import Array, Arrays, Pixels
 from snapspot.compiled import kernel
 from snapspot.geometry.ransac import fit_sheet
 from snapspot.media.photo import Photo
 from snapspot.methods.parts.limits import require_within
-from snapspot.methods.parts.rows import row_counts, row_owners
+from snapspot.methods.parts.rows import RowMethod, row_counts, row_owners
 from snapspot.methods.parts.verdict import Candidate, conclude, lay_on_photo
-from snapspot.methods.protocol import Collection, Description, Finding, Refusal, Segment
+from snapspot.methods.protocol import Collection, Description, Finding, Placement, Refusal, Segment
+from snapspot.vision.preview import shrink, to_grey
 
 TOO_LITTLE_DETAIL = "too little detail: move closer, or hold the camera still"
 _EASY_POINTS = 200
@@ -22,10 +26,10 @@ class VotingParameters:
     page_side: int = 1200
     """Pixels along the longer side at which a sheet is read. Pictures are not enlarged."""
     photo_side: int = 1024
-    """The same for a photo."""
+    """The most at which a photo is read."""
     top: int = 5
     """t: how many of the sheets with most votes go to RANSAC."""
-    tolerance: float = 4.0
+    tolerance: float = 6.0
     """RANSAC's, in pixels of the photo at `photo_side`."""
     least_inliers: int = 8
     confirm: bool = True
@@ -47,11 +51,48 @@ class Tally:
     sheet_points: Array
 
 
-def rated(arrays: Arrays, parameters: VotingParameters) -> Description:
-    """A description whose rating follows from its number of `points`."""
-    count = len(arrays["points"])
-    warning = f"too little detail: {count} keypoints" if count < 2 * parameters.least_inliers else None
-    return Description(arrays, min(1.0, count / _EASY_POINTS), warning)
+Voting = TypeVar("Voting", bound=VotingParameters)
+
+
+class VotingMethod(RowMethod[Voting]):
+    """Its descriptions have `points`: x and y in units of the picture's longer side."""
+
+    @abstractmethod
+    def read_sheet(self, grey: Pixels) -> Arrays:
+        """The description of a sheet."""
+
+    @abstractmethod
+    def read_photo(self, grey: Pixels) -> Iterator[Arrays]:
+        """Descriptions of a photo, to be tried in turn until one finds a sheet."""
+
+    @abstractmethod
+    def votes(self, reading: Arrays, collection: Collection) -> list[Tally]:
+        """The top t sheets for one description of the photo."""
+
+    def sheet_side(self, native_side: float, is_pdf: bool) -> int:
+        return self.parameters.page_side
+
+    def describe(self, pixels: Pixels, is_pdf: bool) -> Description:
+        arrays = self.read_sheet(to_grey(pixels))
+        count = len(arrays["points"])
+        warning = f"too little detail: {count} keypoints" if count < 2 * self.parameters.least_inliers else None
+        return Description(arrays, min(1.0, count / _EASY_POINTS), warning)
+
+    def find(self, photo: Photo, collection: Collection, previous: Sequence[Placement] = ()) -> Finding:
+        side, failures = self.parameters.photo_side, []
+        for reading in self.read_photo(shrink(photo.grey(side), side)):
+            if len(reading["points"]) >= self.parameters.least_inliers:
+                tallies = self.votes(reading, collection) if collection.size else []
+                finding = _verify(tallies, reading["points"], photo, collection, self.parameters)
+                if finding.sightings:
+                    return finding
+                failures.append(finding)
+        return failures[0] if failures else Finding(reason=TOO_LITTLE_DETAIL)
+
+
+def in_longer_sides(points: Array, grey: Pixels) -> Array:
+    """From pixels, whose centres are whole numbers."""
+    return ((points + 0.5) / max(grey.shape)).astype(np.float32)
 
 
 def hits_on(segment: Segment, rows: Array) -> Arrays:
@@ -116,12 +157,10 @@ def _vote(order: Array, bounds: Array, photo_points: Array, rows: Array, weights
     return votes, cast
 
 
-def verify(
+def _verify(
     tallies: list[Tally], points: Array, photo: Photo, collection: Collection, parameters: VotingParameters
 ) -> Finding:
     """Of the sheets that RANSAC can lay on the photo, the one with most votes. `points` are the photo's."""
-    if len(points) < parameters.least_inliers:
-        return Finding(reason=TOO_LITTLE_DETAIL)
     candidates, refusals = [], []
     for tally in tallies:
         fit = None
