@@ -28,7 +28,9 @@ class SpotRule:
 
     @classmethod
     def from_dict(cls, fields: dict[str, Any]) -> "SpotRule":
-        return cls(fields["first_page"], fields["last_page"], fields["box"] and tuple(fields["box"]), fields["metadata"])
+        return cls(
+            fields["first_page"], fields["last_page"], fields["box"] and tuple(fields["box"]), fields["metadata"]
+        )
 
 
 @dataclass(frozen=True)

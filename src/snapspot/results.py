@@ -46,6 +46,10 @@ Event: TypeAlias = Progress | Committed | Problem | Waiting
 OnEvent: TypeAlias = Callable[[Event], None]
 
 
+def ignore(event: Event) -> None:
+    """The listener of those who give none."""
+
+
 class UnconfirmedError(UsageError):
     """The call could lose something, so it did nothing. Repeat it with `confirmed=True` to go ahead."""
 

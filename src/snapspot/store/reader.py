@@ -2,8 +2,8 @@
 
 import os
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Generic, TypeVar
 
@@ -32,10 +32,14 @@ class Snapshot:
         self.size = sum(int(mask.sum()) for mask in self.visible)
 
     def record(self, sheet: int) -> SheetRecord:
-        for segment in self.segments:
-            if (position := segment.position(sheet)) is not None:
-                return segment.record(position)
-        raise DamageError(DATABASE, "lists a sheet that no segment holds")
+        return find_record(self.segments, sheet)
+
+
+def find_record(segments: Sequence[SegmentFile], sheet: int) -> SheetRecord:
+    for segment in segments:
+        if (position := segment.position(sheet)) is not None:
+            return segment.record(position)
+    raise DamageError(DATABASE, "lists a sheet that no segment holds")
 
 
 class Reader(Generic[View]):
@@ -68,8 +72,13 @@ class Reader(Generic[View]):
             self._view, self._generation = self._make_view(tables, self._view), generation
         return self._view
 
+    def refresh(self) -> None:
+        """Moves an open view to the latest commit, so that the files which that deleted free their space."""
+        with suppress(StoreError), self.reading() as tables:
+            if self._view is not None:
+                self.view(tables)
+
     def forget_view(self) -> None:
-        """Lets go of the mapped files, so that those which were deleted free their space."""
         with self._lock:
             self._view = None
 

@@ -5,12 +5,12 @@ never reads or stores the picture again.
 """
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
 from snapspot.answer import Metadata
-from snapspot.items import SpotRule, normal_text
+from snapspot.items import Item, SpotRule, normal_text
 from snapspot.store.arrayfile import StoredFile
 
 
@@ -52,6 +52,10 @@ class Content:
     def is_complete(self) -> bool:
         return self.stored == self.sheets
 
+    @property
+    def span(self) -> tuple[int, int]:
+        return self.first_sheet, self.sheets
+
     def to_json(self) -> str:
         return json.dumps(vars(self))
 
@@ -69,6 +73,11 @@ class Source(NamedTuple):
     stamp: str
     """Size and times when it was hashed: while they stay the same, it is not read again. Empty for an upload."""
 
+    @property
+    def shown_path(self) -> str:
+        """With any bytes that are not Unicode spelled out, so that it can be printed."""
+        return self.path.encode(errors="backslashreplace").decode()
+
 
 @dataclass(frozen=True, slots=True)
 class Record:
@@ -82,20 +91,38 @@ class Record:
     """The folder, file or catalogue whose `add` brought it, which decides whether a sync may remove it."""
     is_named: bool = False
     """Whether the user chose its id."""
+    is_listed: bool = False
+    """Whether `origin` is a catalogue."""
 
     @property
     def digests(self) -> list[str]:
         return [source.digest for source in self.sources]
 
+    def warnings(self, contents: Sequence[Content]) -> Iterator[tuple[str, str]]:
+        """The place and cause of each warning about its sheets. The place is empty if it has one sheet."""
+        for view, content in enumerate(contents, 1):
+            for page, cause in content.warnings:
+                places = [f"view {view}"] * (len(contents) > 1) + [f"page {page}"] * (content.sheets > 1)
+                yield ", ".join(places), cause
+
+    def to_item(self, contents: Sequence[Content]) -> Item:
+        paths = tuple(source.shown_path for source in self.sources)
+        rated = sum(content.rated for content in contents)
+        rating = round(sum(content.rating_sum for content in contents) / rated, 3) if rated else None
+        warnings = tuple(f"{place}: {cause}" if place else cause for place, cause in self.warnings(contents))
+        sheets = sum(content.sheets for content in contents)
+        return Item(self.id, paths[0], paths, sheets, self.metadata, self.spots, rating, warnings)
+
     def to_json(self) -> str:
         spots = [rule.to_dict() for rule in self.spots]
-        return json.dumps([self.id, self.sources, dict(self.metadata), spots, self.origin, self.is_named])
+        history = self.origin, self.is_named, self.is_listed
+        return json.dumps([self.id, self.sources, dict(self.metadata), spots, *history])
 
     @classmethod
     def from_json(cls, text: str | bytes) -> "Record":
-        item_id, sources, metadata, spots, origin, is_named = json.loads(text)
+        item_id, sources, metadata, spots, *history = json.loads(text)
         rules = tuple(map(SpotRule.from_dict, spots))
-        return cls(item_id, tuple(map(Source._make, sources)), metadata, rules, origin, is_named)
+        return cls(item_id, tuple(map(Source._make, sources)), metadata, rules, *history)
 
 
 def tags(metadata: Mapping[str, Any]) -> Iterator[tuple[str, str]]:

@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 
 from snapspot.arrays import Array
+from snapspot.errors import UnknownItemError
+from snapspot.items import Item, normal_text
 from snapspot.store.arrayfile import DamageError, StoredFile
 from snapspot.store.records import Content, Record, Settings, tags
 
@@ -52,6 +54,10 @@ def _unseal(body: bytes, checksum: int) -> bytes:
     if not isinstance(body, bytes) or zlib.crc32(body) != checksum:
         raise DamageError(DATABASE, "holds a record that does not match its checksum")
     return body
+
+
+def unknown_item(item_id: str) -> UnknownItemError:
+    return UnknownItemError(f"no item has the id {item_id!r}")
 
 
 def path_key(path: str) -> bytes:
@@ -103,11 +109,19 @@ class Tables:
     def count_items(self) -> int:
         return self._number("SELECT count(*) FROM items")
 
-    def count_sheets(self) -> int:
-        return self._number("SELECT sum(sheets) FROM contents WHERE used")
+    def has(self, item_id: str) -> bool:
+        return bool(self.rows("SELECT 1 FROM items WHERE id = ?", item_id))
+
+    def ids(self) -> list[str]:
+        return [row[0] for row in self.rows("SELECT id FROM items ORDER BY id")]
 
     def record(self, item_id: str) -> Record | None:
         return next(iter(self._records("WHERE id = ?", item_id)), None)
+
+    def item(self, item_id: str) -> Item:
+        if not (record := self.record(normal_text(item_id))):
+            raise unknown_item(item_id)
+        return record.to_item(self.contents_of(record))
 
     def records_after(self, item_id: str, limit: int) -> list[Record]:
         return self._records("WHERE id > ? ORDER BY id LIMIT ?", item_id, limit)
@@ -140,6 +154,9 @@ class Tables:
         clause = "WHERE first_sheet = (SELECT max(first_sheet) FROM contents WHERE first_sheet <= ?) AND used"
         return next((c for c in self._contents(clause, sheet) if sheet < c.first_sheet + c.sheets), None)
 
+    def used_contents(self) -> list[Content]:
+        return self._contents("WHERE used ORDER BY first_sheet")
+
     def tombstones(self) -> Array:
         return self._ranges("SELECT first_sheet, sheets FROM tombstones")
 
@@ -157,6 +174,24 @@ class Tables:
         )
         return self._ranges(query, *(part for key, values in where.items() for part in (key, json.dumps([*values]))))
 
+    def is_indexed(self, record: Record) -> bool:
+        """Whether the look-up tables agree with a record."""
+        uses = set(self.rows("SELECT path, digest FROM uses WHERE item = ?", record.id))
+        has_tags = set(self.rows("SELECT key, value FROM tags WHERE item = ?", record.id)) == set(tags(record.metadata))
+        return has_tags and uses == {(path_key(source.path), source.digest) for source in record.sources}
+
+    def reserve_sheets(self, up_to: int) -> None:
+        self.rows("UPDATE state SET next_sheet = max(next_sheet, ?)", up_to)
+
+    def replace_all(self, other: "Tables") -> None:
+        """Takes every row from another database, but goes on counting commits."""
+        generation = self.generation()
+        for table in TABLES:
+            self.rows(f"DELETE FROM {table}")
+            rows = other.connection.execute(f"SELECT * FROM {table}")
+            self.connection.executemany(f"INSERT INTO {table} VALUES ({', '.join('?' * len(rows.description))})", rows)
+        self.rows("UPDATE state SET generation = ?", generation)
+
     def set_settings(self, settings: Settings) -> None:
         self.rows("UPDATE state SET body = ?, checksum = ?", *_seal(settings.to_json()))
 
@@ -173,7 +208,7 @@ class Tables:
         used = content.is_complete and bool(self.users(content.digest))
         row = content.first_sheet, content.sheets, content.digest, used, *_seal(content.to_json())
         self.rows("INSERT OR REPLACE INTO contents VALUES (?, ?, ?, ?, ?, ?)", *row)
-        self.rows("UPDATE state SET next_sheet = max(next_sheet, ?)", content.first_sheet + content.sheets)
+        self.reserve_sheets(content.first_sheet + content.sheets)
 
     def put_record(self, record: Record) -> None:
         self.drop_record(record.id)
@@ -199,6 +234,11 @@ class Tables:
     def bury_unused(self) -> None:
         """Gives up the contents that no item uses, so that merging drops their sheets."""
         self._bury("NOT used")
+
+    def bury_unfinished(self) -> None:
+        for content in self._contents("WHERE NOT used"):
+            if not content.is_complete:
+                self._bury("first_sheet = ?", content.first_sheet)
 
     def _bury(self, condition: str, *values: Any) -> None:
         self.rows(f"INSERT INTO tombstones SELECT first_sheet, sheets FROM contents WHERE {condition}", *values)

@@ -1,0 +1,56 @@
+"""Finds the sheets that a camera could not tell apart, by taking each sheet's preview for a photo."""
+
+from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
+
+from snapspot.finder import Finder
+from snapspot.items import SheetName
+from snapspot.media.photo import Photo
+from snapspot.results import OnEvent, Progress
+from snapspot.view import View
+from snapspot.vision.preview import Preview
+
+_AT_ONCE = 16
+
+
+def find_duplicates(finder: Finder, view: View, jobs: int, on_event: OnEvent) -> list[tuple[SheetName, ...]]:
+    """One search a sheet, at most: a sheet that is already in a group needs none."""
+    snapshot = view.snapshot
+    sheets = sorted(
+        n for file, shown in zip(snapshot.segments, snapshot.visible, strict=True) for n in file.sheets[shown].tolist()
+    )
+    groups: dict[int, set[int]] = {}
+
+    def look_alikes(sheet: int) -> set[int]:
+        preview = Preview(snapshot.record(sheet).preview)
+        finding = finder.look(Photo(preview.grey if preview.is_plain_print else preview.colour))[1]
+        sightings = [{placement.sheet for placement in sighting} for sighting in finding.sightings]
+        # Other sightings are things shown on the sheet, unless it was itself taken for one of them.
+        return next((seen for seen in sightings if sheet in seen), sightings[0] if sightings else set()) | {sheet}
+
+    ungrouped = (sheet for sheet in sheets if sheet not in groups)
+    with ThreadPoolExecutor(jobs) as threads:
+        while batch := list(islice(ungrouped, _AT_ONCE)):
+            for alike in threads.map(look_alikes, batch):
+                _join(groups, alike)
+            on_event(Progress(len(groups), len(sheets), "sheets"))
+    named = []
+    for group in {id(group): group for group in groups.values()}.values():
+        names = [owner.name for owners in finder.owners(sorted(group)).values() for owner in owners]
+        if len(names) > 1:
+            named.append(tuple(sorted(names, key=_order)))
+    return sorted(named, key=lambda names: _order(names[0]))
+
+
+def _order(name: SheetName) -> tuple[str, int]:
+    return name.id, name.sheet
+
+
+def _join(groups: dict[int, set[int]], alike: set[int]) -> None:
+    """Union by size."""
+    parts = [groups.setdefault(sheet, {sheet}) for sheet in alike]
+    largest = max(parts, key=len)
+    for part in parts:
+        if part is not largest:
+            largest |= part
+            groups.update(dict.fromkeys(part, largest))

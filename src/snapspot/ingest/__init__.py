@@ -1,0 +1,1 @@
+"""From files to segments: what to read, who reads it, and when it is committed."""

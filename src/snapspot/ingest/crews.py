@@ -1,0 +1,156 @@
+"""Who does the work of an `add` on this machine: worker processes, or threads for a few pictures."""
+
+import json
+import os
+import pickle
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+from queue import LifoQueue
+from typing import IO, Any, Protocol, cast
+
+from snapspot.errors import MediaError, SnapspotError, UsageError
+from snapspot.ingest.reading import Chunk, Numbered, Renderer, Task, build_segment, death_of_renderer
+from snapspot.ingest.sources import size_in
+from snapspot.ingest.worker import attempt
+from snapspot.media.files import kind_of, read_head
+from snapspot.methods.protocol import Method
+from snapspot.store.arrayfile import StoredFile
+from snapspot.store.records import Source
+
+ONE_THREAD = dict.fromkeys(
+    ["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS", "NUMBA_NUM_THREADS"], "1"
+)
+_FEW_PICTURES, _FEW_BYTES = 32, 32 << 20
+# Not multiprocessing: its spawned workers run the user's script again, unless that has a __main__ guard.
+_START_WORKER = "import sys, json; sys.path[:] = json.loads(sys.argv[1]); import snapspot.ingest.worker as w; w.main()"
+
+
+class Crew(Protocol):
+    size: int
+    """How many tasks it works on at once."""
+
+    def read(self, task: Task) -> Future[Chunk | Exception]:
+        """The future's result is an error if the file is at fault; it raises one if the crew is."""
+
+    def build(self, method: Method[Any], folder: Path, sheets: Sequence[Numbered]) -> StoredFile: ...
+
+    def close(self) -> None:
+        """Gives up the tasks that are left."""
+
+
+def checked_jobs(jobs: int | None) -> int:
+    """By default, one for each core that this process may use."""
+    if jobs is not None and jobs < 1:
+        raise UsageError(f"jobs must be 1 or more, not {jobs}")
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return min(jobs or cores, 4 * cores)
+
+
+def local_crew(method: Method[Any], sources: Sequence[Source], jobs: int) -> Crew:
+    """A few pictures are done before a worker would have started. PDFs never run here: one can hang its renderer."""
+    with suppress(MediaError):
+        is_little = len(sources) <= _FEW_PICTURES and sum(size_in(source.stamp) for source in sources) <= _FEW_BYTES
+        if is_little and not any(kind_of(read_head(source.path)) in ("PDF", "TIFF") for source in sources):
+            return Threads(method, min(jobs, 2))
+    return _Processes(method, jobs)
+
+
+class Threads:
+    """Reads files within this process."""
+
+    def __init__(self, method: Method[Any], size: int) -> None:
+        self.size = size
+        self._method = method
+        self._threads = ThreadPoolExecutor(size, "snapspot-add")
+
+    def read(self, task: Task) -> Future[Chunk | Exception]:
+        return self._threads.submit(self._run, task)
+
+    def build(self, method: Method[Any], folder: Path, sheets: Sequence[Numbered]) -> StoredFile:
+        return build_segment(method, folder, sheets)
+
+    def close(self) -> None:
+        self._threads.shutdown(cancel_futures=True)
+
+    def _run(self, task: Task) -> Chunk | Exception:
+        return attempt(Renderer(self._method, may_exit=False), task)
+
+
+class _Processes(Threads):
+    """Each thread hands its task to a worker and waits, so a worker's death is charged to the right file."""
+
+    def __init__(self, method: Method[Any], size: int) -> None:
+        super().__init__(method, size)
+        self._pickled_method = pickle.dumps(method, protocol=5)
+        self._idle: LifoQueue[subprocess.Popen[bytes] | None] = LifoQueue()
+        self._workers: list[subprocess.Popen[bytes]] = []
+        self._starting = threading.Lock()
+        self._is_closed = False
+        for _ in range(size):
+            self._idle.put(None)
+
+    def close(self) -> None:
+        with self._starting:
+            self._is_closed = True
+        for worker in self._workers:
+            worker.kill()
+        super().close()
+        for worker in self._workers:
+            _reap(worker)
+
+    def _run(self, task: Task) -> Chunk | Exception:
+        worker = self._idle.get()
+        try:
+            for _ in range(2):  # the first death may have had another cause, such as a lack of memory
+                worker = worker or self._start()
+                started = time.monotonic()
+                try:
+                    return cast(Chunk | Exception, _ask(worker, pickle.dumps(task)))
+                except (EOFError, OSError, pickle.UnpicklingError):
+                    _reap(worker)
+                    timed_out, worker = worker.returncode == 1, None
+                    if timed_out:
+                        break
+            return death_of_renderer(task, started)
+        finally:
+            self._idle.put(worker)
+
+    def _start(self) -> subprocess.Popen[bytes]:
+        for _ in range(2):
+            with self._starting:
+                if self._is_closed:
+                    break
+                # In a group of its own, so that Ctrl-C reaches the parent alone, which may want to finish.
+                worker = subprocess.Popen(
+                    [sys.executable, "-P", "-c", _START_WORKER, json.dumps([*map(str, sys.path)])],
+                    stdin=subprocess.PIPE,
+                    stdout=subprocess.PIPE,
+                    env=os.environ | ONE_THREAD,
+                    start_new_session=True,
+                    creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
+                )
+                self._workers.append(worker)
+            with suppress(EOFError, OSError):
+                _ask(worker, self._pickled_method)
+                return worker
+        raise SnapspotError(f"a worker process could not be started with {sys.executable}")
+
+
+def _ask(worker: subprocess.Popen[bytes], message: bytes) -> Any:
+    tasks, results = cast(IO[bytes], worker.stdin), cast(IO[bytes], worker.stdout)
+    tasks.write(message)
+    tasks.flush()
+    return pickle.load(results)
+
+
+def _reap(worker: subprocess.Popen[bytes]) -> None:
+    for pipe in (worker.stdin, worker.stdout):
+        with suppress(OSError):
+            cast(IO[bytes], pipe).close()
+    worker.wait()

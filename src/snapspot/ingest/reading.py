@@ -1,0 +1,134 @@
+"""The two kinds of work that `add` hands out: reading some sheets of a file, and building a segment."""
+
+import faulthandler
+import hashlib
+import os
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from snapspot.errors import MediaError
+from snapspot.ingest.sources import stamp_of
+from snapspot.methods.protocol import Description, Method
+from snapspot.store.arrayfile import StoredFile
+from snapspot.store.records import Source
+from snapspot.store.segments import SheetRecord, write_segment
+from snapspot.vision.preview import Preview
+
+
+@dataclass(frozen=True)
+class Task:
+    """Read the sheets from `start` to `stop`, or to the end of the file if that comes first."""
+
+    source: Source
+    start: int
+    stop: int
+    password: str | None
+    keep_protected_content: bool
+    timeout: float
+    """Seconds that opening the file, or rendering one sheet, may take."""
+
+
+class ReadSheet(NamedTuple):
+    page: int | None
+    record: bytes
+    description: Description
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """The result of a task."""
+
+    start: int
+    sheets: list[ReadSheet]
+    total: int
+    is_pdf: bool
+    is_protected: bool
+
+
+class Numbered(NamedTuple):
+    """A sheet with its place in the index."""
+
+    number: int
+    rank: int
+    sheet: ReadSheet
+
+
+def rank_of(digest: str, position: int) -> int:
+    """Made from the content, so that neither the order of adding nor a rename changes how a tie is broken."""
+    return int.from_bytes(hashlib.blake2b(f"{digest}:{position}".encode(), digest_size=8).digest()) >> 1
+
+
+class Renderer:
+    """Runs tasks. It keeps the last document open, since opening a long PDF costs more than a few of its pages."""
+
+    def __init__(self, method: Method[Any], may_exit: bool) -> None:
+        """With `may_exit`, a renderer that runs past a task's timeout ends the process."""
+        self._method = method
+        self._watchdog_log = os.open(os.devnull, os.O_WRONLY) if may_exit else None
+        self._open = ExitStack()
+        self._source: Source | None = None
+
+    def read(self, task: Task) -> Chunk:
+        from snapspot.media.sheets import open_document
+
+        try:
+            if task.source != self._source:
+                self.close()
+                with self._watchdog(task):
+                    self._document = self._open.enter_context(open_document(Path(task.source.path), task.password))
+                self._source = task.source
+            document = self._document
+            sheets = [self._read_sheet(task, at) for at in range(task.start, min(task.stop, len(document)))]
+            if stamp_of(task.source.path) != task.source.stamp:
+                raise MediaError("the file changed while it was being read")
+            chunk = Chunk(task.start, sheets, len(document), document.is_pdf, document.protected)
+        except BaseException:
+            self.close()
+            raise
+        if task.stop >= chunk.total:
+            self.close()
+        return chunk
+
+    def close(self) -> None:
+        self._source = None
+        self._open.close()
+
+    def _read_sheet(self, task: Task, position: int) -> ReadSheet:
+        is_pdf, readable = self._document.is_pdf, task.keep_protected_content or not self._document.protected
+        with self._watchdog(task):
+            sheet = self._document.sheet(position, self._method.sheet_side, with_text=readable)
+        preview = Preview.of(sheet.pixels, is_pdf, readable)
+        record = SheetRecord(sheet.page, sheet.label if readable else None, preview.data, sheet.text or b"")
+        return ReadSheet(sheet.page, record.pack(), self._method.describe(sheet.pixels, is_pdf))
+
+    @contextmanager
+    def _watchdog(self, task: Task) -> Iterator[None]:
+        """faulthandler's timer is a C thread, so it fires however the renderer is stuck, and with no parent left."""
+        if self._watchdog_log is None:
+            yield
+            return
+        faulthandler.dump_traceback_later(task.timeout, exit=True, file=self._watchdog_log)
+        try:
+            yield
+        finally:
+            faulthandler.cancel_dump_traceback_later()
+
+
+def death_of_renderer(task: Task, started: float) -> MediaError:
+    """The error for a task whose worker died, given its `time.monotonic` at the start."""
+    if time.monotonic() - started >= task.timeout:
+        return MediaError(f"the renderer hung on it: a page took more than {task.timeout:g} seconds")
+    return MediaError("the renderer crashed on it")
+
+
+def build_segment(method: Method[Any], folder: Path, sheets: Sequence[Numbered]) -> StoredFile:
+    numbers, ranks, read = zip(*sheets, strict=True)
+    arrays = method.build([sheet.description.arrays for sheet in read])
+    records = [sheet.record for sheet in read]
+    return write_segment(folder, np.array(numbers, np.int64), np.array(ranks, np.int64), records, arrays)

@@ -1,0 +1,60 @@
+"""Keeps a crew busy, within files and across them, and yields the results in order from a window of bounded size."""
+
+from collections import deque
+from collections.abc import Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from dataclasses import replace
+
+from snapspot.ingest.crews import Crew
+from snapspot.ingest.reading import Chunk, Task
+
+SHEETS_A_TASK = 8
+_TASKS_A_WORKER = 8
+
+
+class _File:
+    """A file's first task takes one sheet and tells how many there are; only then can the others go out."""
+
+    def __init__(self, task: Task, crew: Crew) -> None:
+        self.task, self._crew = task, crew
+        self._first = crew.read(task)
+        self.futures: deque[Future[Chunk | Exception]] = deque([self._first])
+        self._next = task.stop
+
+    def submit_next(self) -> bool:
+        if not self._first.done() or not isinstance(first := self._first.result(), Chunk) or self._next >= first.total:
+            return False
+        size = min(SHEETS_A_TASK, -(-(first.total - self._next) // self._crew.size))  # smaller towards the end
+        self.futures.append(self._crew.read(replace(self.task, start=self._next, stop=self._next + size)))
+        self._next += size
+        return True
+
+
+def read_in_order(crew: Crew, first_tasks: Sequence[Task]) -> Iterator[tuple[Task, Chunk | Exception | None]]:
+    """Each file's chunks with its first task; an error is its last. None comes once a second while waiting."""
+    window = _TASKS_A_WORKER * crew.size
+    unopened = deque(first_tasks)
+    files: deque[_File] = deque()
+    while files or unopened:
+        out = sum(len(file.futures) for file in files)
+        ahead = 0
+        for file in files:  # the earliest file may always fill the window, or the results behind it would block it
+            while ahead + len(file.futures) < window and (file is files[0] or out < 2 * window) and file.submit_next():
+                out += 1
+            ahead += len(file.futures)
+        while unopened and out < window:
+            files.append(_File(unopened.popleft(), crew))
+            out += 1
+        head = files[0]
+        if not head.futures:
+            files.popleft()
+        elif head.futures[0].done():
+            result = head.futures.popleft().result()
+            if isinstance(result, Exception):
+                for future in files.popleft().futures:
+                    future.cancel()
+            yield head.task, result
+        else:
+            running = [head.futures[0], *(f for file in files for f in file.futures if not f.done())]
+            if not wait(running, 1, FIRST_COMPLETED).done:
+                yield head.task, None

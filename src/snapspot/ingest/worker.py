@@ -1,0 +1,48 @@
+"""A worker process: tasks come pickled on standard input, and their results leave on standard output."""
+
+import os
+import pickle
+import sys
+import traceback
+from contextlib import suppress
+
+import cv2
+
+from snapspot.errors import MediaError, SnapspotError
+from snapspot.ingest.reading import Chunk, Renderer, Task
+
+MEMORY_LIMIT = 6 << 30
+"""Several times what the largest picture needs. A file that makes the renderer want more crashes it, not the machine."""
+
+
+def attempt(renderer: Renderer, task: Task) -> Chunk | Exception:
+    """The chunk, or an error that is sure to survive pickling."""
+    try:
+        return renderer.read(task)
+    except SnapspotError as error:
+        return error
+    except MemoryError:
+        return MediaError("there is not enough memory to read it")
+    except Exception as error:
+        failure = MediaError(f"it could not be described ({type(error).__name__}: {str(error).strip()})")
+        failure.add_note(traceback.format_exc())
+        return failure
+
+
+def main() -> None:
+    tasks, results = sys.stdin.buffer, os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # what a library prints must not get among the results
+    cv2.setNumThreads(1)
+    if sys.platform == "linux":
+        import resource
+
+        with suppress(ValueError):  # a lower limit is already in force
+            resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_LIMIT, MEMORY_LIMIT))
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    with suppress(EOFError, BrokenPipeError, pickle.UnpicklingError):  # the parent has finished, or was killed
+        renderer, result = Renderer(pickle.load(tasks), may_exit=True), None
+        while True:
+            pickle.dump(result, results, protocol=5)
+            results.flush()
+            result = attempt(renderer, pickle.load(tasks))
+    os._exit(0)
