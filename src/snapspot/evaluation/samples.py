@@ -12,6 +12,7 @@ from PIL import Image
 
 from snapspot.arrays import Pixels
 from snapspot.evaluation.products import COLOURS, product, product_name
+from snapspot.media.pdf import LOCK
 
 __all__ = ["COLOURS", "page", "product", "write_book", "write_catalogue"]
 
@@ -33,14 +34,16 @@ shields slows steadies strengthens supplies supports surrounds tilts touches tur
 _PLACES = (
     "above across against along at behind below beneath beside beyond by in inside near on over through under with"
 )
-_OPENINGS = """After a storm,|As a rule,|At dawn|At low water|By design,|Even so,|For this reason|In practice|In winter|\
-Meanwhile|Once a week|On older models|Under load|When all is well,|With care,"""
+_OPENINGS = (
+    "After a storm,|As a rule,|At dawn|At low water|By design,|Even so,|For this reason|In practice|In winter|"
+    "Meanwhile|Once a week|On older models|Under load|When all is well,|With care,"
+)
 _JOINS = ", and|, although|, but|, so|, while| as| because| before| if| until| unless| whenever"
 
 
 def page(seed: int = 0, number: int = 1, side: int = 1684) -> Pixels:
     """Page `number` of the book that `write_book` makes from `seed`, in grey, `side` pixels tall."""
-    with pypdfium2.PdfDocument(_pdf([_typeset(seed, number)])) as document:
+    with LOCK, pypdfium2.PdfDocument(_pdf([_typeset(seed, number)])) as document:
         pixels: Pixels = document[0].render(scale=side / A4[1], grayscale=True).to_numpy().copy()
     return pixels.reshape(pixels.shape[:2])
 
@@ -82,7 +85,8 @@ def _sentence(chance: random.Random) -> str:
         return f"{thing()} {chance.choice(_ACTIONS.split())} {thing()}{where}"
 
     opening = f"{chance.choice(_OPENINGS.split('|'))} " * (chance.random() < 0.3)
-    return f"{opening}{clause()}{(chance.choice(_JOINS.split('|')) + ' ' + clause()) * (chance.random() < 0.6)}.".capitalize()
+    first, join, second = clause(), chance.choice(_JOINS.split("|")), clause()
+    return (opening + first + f"{join} {second}" * (chance.random() < 0.6) + ".").capitalize()
 
 
 def _typeset(seed: int, number: int) -> bytes:

@@ -1,0 +1,43 @@
+"""The command line. Its modules import NumPy and the rest inside the commands, which keeps `--help` quick."""
+
+import gc
+import io
+import os
+import sys
+
+from snapspot.cli.console import FAILED, say
+from snapspot.cores import ONE_THREAD
+from snapspot.errors import SnapspotError
+
+
+def main() -> None:
+    """Runs the command in `sys.argv`, and exits."""
+    for setting, value in (ONE_THREAD | {"OPENCV_LOG_LEVEL": "SILENT"}).items():
+        os.environ.setdefault(setting, value)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    # Importing makes hundreds of thousands of objects that live until exit; scanning them often is wasted time.
+    gc.set_threshold(50_000)
+    try:
+        from snapspot.cli.app import app
+
+        app(prog_name="snapspot")
+    except KeyboardInterrupt:
+        sys.exit(130)
+    except Exception as error:
+        if os.environ.get("SNAPSPOT_DEBUG"):
+            raise
+        say(f"snapspot: {_explain(error)}")
+        sys.exit(FAILED)
+    finally:
+        gc.freeze()
+
+
+def _explain(error: Exception) -> str:
+    if isinstance(error, SnapspotError):
+        return str(error)
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    if isinstance(error, MemoryError):
+        return "out of memory"
+    return f"internal error ({type(error).__name__}: {error}). Set SNAPSPOT_DEBUG=1 to see where, and please report it."
