@@ -13,7 +13,7 @@ from snapspot.geometry import placement as geometry
 from snapspot.media.photo import Photo
 from snapspot.methods.protocol import Finding, Placement
 from snapspot.store.reader import Reader
-from snapspot.view import Filter, Owner, SearchSegments, Sheets, View
+from snapspot.view import Filter, OutdatedError, Owner, SearchSegments, Sheets, View
 
 _ATTEMPTS = 3
 
@@ -62,8 +62,13 @@ class Finder:
 
     def answer(self, photo: Photo, top: int | None, where: Filter, text: bool, previous: Answer | None) -> Answer:
         """The answer, but for the photo's name and the time taken."""
-        for _ in range(_ATTEMPTS):
-            view, finding = self.look(photo, where, previous)
+        for attempts_left in reversed(range(_ATTEMPTS)):
+            try:
+                view, finding = self.look(photo, where, previous)
+            except OutdatedError:
+                if attempts_left:
+                    continue
+                raise
             placed = [placement.sheet for sighting in finding.sightings for placement in sighting]
             owners = self.owners(placed + [refusal.sheet for refusal in finding.refusals], where)
             if all(owners[sheet] for sheet in placed):  # or one was replaced or removed meanwhile

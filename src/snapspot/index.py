@@ -56,13 +56,14 @@ class Index:
                 raise StoreError(f"there is no index at {folder.name}: check the path, or make one with `snapspot add`")
         self._reader: Reader[View] = Reader(folder, lambda tables, earlier: View(folder.data, tables, earlier))
         self._cluster: Cluster | None = None
+        settings = None
         try:
             with suppress(DamageError), self._reader.reading() as tables:  # `check` must be able to report damage
-                self._choice.check_against(tables.settings())
+                self._choice.check_against(settings := tables.settings())
             if cluster:
                 from snapspot.cluster.connection import connect
 
-                self._cluster = connect(cluster, folder)
+                self._cluster = connect(cluster, folder, settings)
         except BaseException:
             self._reader.close()
             raise

@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from snapspot.arrays import Arrays
-from snapspot.errors import UsageError
+from snapspot.errors import ClusterError, UsageError
 from snapspot.ingest.recipe import stored_method
-from snapspot.items import SheetName, normal_text
+from snapspot.items import SheetName
 from snapspot.methods.protocol import Method, Segment
 from snapspot.store.reader import Snapshot
-from snapspot.store.records import Record, Source, tags
+from snapspot.store.records import Record, Source, tag_key, tags
 from snapspot.store.tables import Tables
 from snapspot.vision.preview import Preview
 
@@ -27,9 +27,13 @@ _PREVIEW_BYTES = 64 << 20
 _KEPT_FILTERS, _KEPT_OWNERS = 32, 4096
 
 
+class OutdatedError(ClusterError):
+    """A shard could not open a segment of this view, as happens once a writer has merged it away."""
+
+
 def parse_filter(where: Where | None) -> Filter:
     try:
-        keys = {normal_text(key): tags({key: values}) for key, values in (where or {}).items()}
+        keys = {tag_key(key): tags({key: values}) for key, values in (where or {}).items()}
         return tuple((key, frozenset(value for _, value in keys[key])) for key in sorted(keys))
     except (TypeError, AttributeError):
         raise UsageError("`where` maps metadata keys to a value or a list of values") from None

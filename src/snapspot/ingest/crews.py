@@ -14,8 +14,9 @@ from pathlib import Path
 from queue import LifoQueue
 from typing import IO, Any, Protocol, cast
 
+from snapspot.cores import ONE_THREAD, usable_cores
 from snapspot.errors import MediaError, SnapspotError, UsageError
-from snapspot.ingest.reading import Chunk, Numbered, Renderer, Task, build_segment, death_of_renderer
+from snapspot.ingest.reading import Chunk, Numbered, Renderer, Task, build_segment
 from snapspot.ingest.sources import size_in
 from snapspot.ingest.worker import attempt
 from snapspot.media.files import kind_of, read_head
@@ -23,10 +24,8 @@ from snapspot.methods.protocol import Method
 from snapspot.store.arrayfile import StoredFile
 from snapspot.store.records import Source
 
-ONE_THREAD = dict.fromkeys(
-    ["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS", "NUMBA_NUM_THREADS"], "1"
-)
 _FEW_PICTURES, _FEW_BYTES = 32, 32 << 20
+_WATCHDOG_STATUS = 1
 # Not multiprocessing: its spawned workers run the user's script again, unless that has a __main__ guard.
 _START_WORKER = "import sys, json; sys.path[:] = json.loads(sys.argv[1]); import snapspot.ingest.worker as w; w.main()"
 
@@ -48,8 +47,7 @@ def checked_jobs(jobs: int | None) -> int:
     """By default, one for each core that this process may use."""
     if jobs is not None and jobs < 1:
         raise UsageError(f"jobs must be 1 or more, not {jobs}")
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return min(jobs or cores, 4 * cores)
+    return min(jobs or usable_cores(), 4 * usable_cores())
 
 
 def local_crew(method: Method[Any], sources: Sequence[Source], jobs: int) -> Crew:
@@ -114,10 +112,10 @@ class _Processes(Threads):
                     return cast(Chunk | Exception, _ask(worker, pickle.dumps(task)))
                 except (EOFError, OSError, pickle.UnpicklingError):
                     _reap(worker)
-                    timed_out, worker = worker.returncode == 1, None
-                    if timed_out:
-                        break
-            return death_of_renderer(task, started)
+                    status, worker = worker.returncode, None
+                    if status == _WATCHDOG_STATUS and time.monotonic() - started >= task.timeout:
+                        return MediaError(f"the renderer hung on it: a page took more than {task.timeout:g} seconds")
+            return MediaError("the renderer crashed on it")
         finally:
             self._idle.put(worker)
 

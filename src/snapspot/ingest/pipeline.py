@@ -192,9 +192,8 @@ class Ingest:
         self._batch, self._batch_bytes, self._ready, self._last_commit = [], 0, [], time.monotonic()
         for change in changes:
             self.reporter.note(change)
-            if change.action in ("added", "replaced"):
-                for problem in self._sheet_warnings(change):
-                    self.reporter.warn(problem)
+            if change.action:
+                self.reporter.warn_about(change, self._tables.contents_of(change.record))
             self.reporter.announce(change.record.id, change.action)
 
     def _first_settings(self) -> Settings:
@@ -205,10 +204,6 @@ class Ingest:
         settings = Settings(choice.name, choice.parsed(), model)
         self.method = stored_method(data, settings)
         return settings
-
-    def _sheet_warnings(self, change: Change) -> Iterable[Problem]:
-        for place, cause in change.record.warnings(self._tables.contents_of(change.record)):
-            yield Problem(f"{change.record.id}, {place}" if place else change.record.id, cause)
 
     def _merge(self, policy: merging.Policy) -> None:
         """What was committed stands whether or not there is room to merge."""

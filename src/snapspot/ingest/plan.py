@@ -2,6 +2,7 @@
 
 import os
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -94,18 +95,19 @@ class _Planner:
             if rival.record.digests != digests:
                 self._refuse(wish, rival.record, "add them one after the other, with --prefix for one")
             return False
-        old_metadata, old_spots = (old.metadata, old.spots) if old else ({}, ())
+        metadata, spots = wish.metadata, wish.spots
+        old_metadata, old_spots = old.metadata if old else {}, old.spots if old else ()
         if old:
             if (kept := self._sources_for(wish, sources, old)) is None:
                 self._refuse(wish, old, "use --prefix to keep both, or --replace to keep this one")
                 return False
-            sources = kept
-        metadata, spots = wish.metadata, wish.spots
+            spots = None if wish.id in self.request.faulty else spots and _renumbered(spots, sources, kept)
+            sources, old_spots = kept, _renumbered(old_spots, old.sources, kept)
         if wish.id in self.unlisted:
             metadata, spots = {}, ()
         elif not self._is_exact(wish):
             metadata = {**old_metadata, **(metadata or {})}
-            spots = _merge_spots(old_spots, spots or ())
+            spots = merge_spots(old_spots, spots or ())
         metadata, spots = old_metadata if metadata is None else metadata, old_spots if spots is None else spots
         record = Record(wish.id, sources, metadata, spots, wish.origin, wish.is_named, wish.is_listed)
         if old and old.id == wish.id:
@@ -147,10 +149,10 @@ class _Planner:
         sources = tuple(map(self._current, record.sources))
         if old.id in self.scope:
             sources = tuple(source for source in sources if not self._has_gone(source))
+        if sources != record.sources:
+            record = replace(record, sources=sources, spots=_renumbered(record.spots, record.sources, sources))
         if sources:
-            self.changes[record.id] = Change(
-                record if sources == record.sources else replace(record, sources=sources), old
-            )
+            self.changes[record.id] = Change(record, old)
 
     def _has_gone(self, source: Source) -> bool:
         return source.path not in self.survey.sources and is_gone(source)
@@ -236,7 +238,7 @@ class _Planner:
             self.plan.warnings.append(Problem("--sync", f"items that came from elsewhere are left alone: {others}"))
 
 
-def _merge_spots(old: tuple[SpotRule, ...], new: tuple[SpotRule, ...]) -> tuple[SpotRule, ...]:
+def merge_spots(old: tuple[SpotRule, ...], new: tuple[SpotRule, ...]) -> tuple[SpotRule, ...]:
     """A new rule updates the old one for the same place, and the other old ones stay."""
     waiting = defaultdict(list)
     for rule in new:
@@ -247,3 +249,21 @@ def _merge_spots(old: tuple[SpotRule, ...], new: tuple[SpotRule, ...]) -> tuple[
         merged.append(replace(rule, metadata={**rule.metadata, **updates.pop(0).metadata}) if updates else rule)
     unused = {id(rule) for rules in waiting.values() for rule in rules}
     return (*merged, *(rule for rule in new if id(rule) in unused))
+
+
+def _renumbered(spots: tuple[SpotRule, ...], before: Sequence[Source], after: Sequence[Source]) -> tuple[SpotRule, ...]:
+    """Keeps each spot on its own picture when an item's views change places, and drops it with its picture."""
+    if not spots or before == after or len(before) == len(after) == 1 or not _are_pictures([*before, *after]):
+        return spots
+    views = {key: view for view, source in enumerate(after, 1) for key in (source.path, source.digest)}
+    moved = []
+    for rule in spots:
+        if not rule.first_page or rule.first_page != rule.last_page or rule.first_page > len(before):
+            moved.append(rule)
+        elif view := views.get((source := before[rule.first_page - 1]).digest) or views.get(source.path):
+            moved.append(replace(rule, first_page=view, last_page=view))
+    return tuple(moved)
+
+
+def _are_pictures(sources: Sequence[Source]) -> bool:
+    return not any(source.path.lower().endswith((".pdf", ".tif", ".tiff")) for source in sources)

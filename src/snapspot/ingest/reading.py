@@ -3,10 +3,10 @@
 import faulthandler
 import hashlib
 import os
-import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -70,7 +70,7 @@ class Renderer:
     def __init__(self, method: Method[Any], may_exit: bool) -> None:
         """With `may_exit`, a renderer that runs past a task's timeout ends the process."""
         self._method = method
-        self._watchdog_log = os.open(os.devnull, os.O_WRONLY) if may_exit else None
+        self._may_exit = may_exit
         self._open = ExitStack()
         self._source: Source | None = None
 
@@ -110,21 +110,19 @@ class Renderer:
     @contextmanager
     def _watchdog(self, task: Task) -> Iterator[None]:
         """faulthandler's timer is a C thread, so it fires however the renderer is stuck, and with no parent left."""
-        if self._watchdog_log is None:
+        if not self._may_exit:
             yield
             return
-        faulthandler.dump_traceback_later(task.timeout, exit=True, file=self._watchdog_log)
+        faulthandler.dump_traceback_later(task.timeout, exit=True, file=_nowhere())
         try:
             yield
         finally:
             faulthandler.cancel_dump_traceback_later()
 
 
-def death_of_renderer(task: Task, started: float) -> MediaError:
-    """The error for a task whose worker died, given its `time.monotonic` at the start."""
-    if time.monotonic() - started >= task.timeout:
-        return MediaError(f"the renderer hung on it: a page took more than {task.timeout:g} seconds")
-    return MediaError("the renderer crashed on it")
+@cache
+def _nowhere() -> int:
+    return os.open(os.devnull, os.O_WRONLY)
 
 
 def build_segment(method: Method[Any], folder: Path, sheets: Sequence[Numbered]) -> StoredFile:

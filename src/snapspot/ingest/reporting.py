@@ -7,6 +7,7 @@ from snapspot.ingest.reading import Chunk, Task
 from snapspot.ingest.sources import size_in
 from snapspot.items import normal_text
 from snapspot.results import Action, AddReport, Committed, OnEvent, Problem, Progress
+from snapspot.store.records import Content
 
 _GUESSED_BYTES_A_PAGE = 20_000
 
@@ -30,6 +31,14 @@ class Reporter:
 
     def warn(self, problem: Problem) -> None:
         self.report.warnings.append(problem)
+
+    def warn_about(self, change: Change, contents: Sequence[Content]) -> None:
+        """Names new sheets that will be hard to find, and spots on pages that the item does not have."""
+        record, sheets = change.record, sum(content.sheets for content in contents)
+        for place, cause in record.warnings(contents) if change.action in ("added", "replaced") else ():
+            self.warn(Problem(f"{record.id}, {place}" if place else record.id, cause))
+        for page in sorted({rule.first_page for rule in record.spots if rule.first_page and rule.first_page > sheets}):
+            self.warn(Problem(record.id, f"a spot is on page {page}, but the item ends at page {sheets}"))
 
     def note(self, change: Change) -> None:
         getattr(self.report, change.action or "unchanged").append(change.record.id)

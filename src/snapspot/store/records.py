@@ -125,8 +125,13 @@ class Record:
         return cls(item_id, tuple(map(Source._make, sources)), metadata, rules, *history)
 
 
+def tag_key(key: str) -> str:
+    """In any letter case, since a catalogue's columns are."""
+    return normal_text(key).lower()
+
+
 def tags(metadata: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
     """Keys and values as filters compare them: as text, and a list as each of its values."""
     for key, values in metadata.items():
         for value in values if isinstance(values, list | tuple | set | frozenset) else [values]:
-            yield normal_text(key), normal_text(value if isinstance(value, str) else json.dumps(value))
+            yield tag_key(key), normal_text(value if isinstance(value, str) else json.dumps(value))
