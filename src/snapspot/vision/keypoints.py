@@ -10,7 +10,7 @@ _ORB_BORDER = 16
 
 def orb_features(grey: Pixels, most: int, contrast: int, levels: int = 8) -> tuple[Array, Array]:
     """`contrast` is FAST's threshold, in grey levels."""
-    if min(grey.shape) <= 2 * _ORB_BORDER:
+    if not most or min(grey.shape) <= 2 * _ORB_BORDER:
         return _none(32)
     detector = cv2.ORB.create(most, nlevels=levels, edgeThreshold=_ORB_BORDER, fastThreshold=contrast)
     return _detect(detector, grey, most)

@@ -53,6 +53,26 @@ def hamming(first: Array, i: int, second: Array, j: int) -> int:
     return int(np.int64(total))
 
 
+@kernel
+def cross_match(first: Array, second: Array) -> Array:
+    """By brute force, the pairs of rows that are each other's nearest, closest pair first. Takes `as_words`."""
+    # With the distance in the high bits and the row in the low, one minimum finds both.
+    for_first, for_second = np.full(len(first), 1 << 40), np.full(len(second), 1 << 40)
+    for i in range(len(first)):
+        least = 1 << 40
+        for j in range(len(second)):
+            distance = hamming(first, i, second, j) << 20
+            least, for_second[j] = min(least, distance | j), min(for_second[j], distance | i)
+        for_first[i] = least
+    pairs, count = np.empty((len(first), 2), np.int64), 0
+    for i in np.argsort(for_first):
+        j = for_first[i] & 0xFFFFF
+        if len(second) and for_second[j] & 0xFFFFF == i:
+            pairs[count] = i, j
+            count += 1
+    return pairs[:count]
+
+
 @cache
 def _flips(key_bits: int, radius: int) -> Array:
     chosen = (bits for count in range(radius + 1) for bits in combinations(range(key_bits), count))

@@ -1,12 +1,13 @@
 """From geometrically verified candidates to a finding."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from snapspot.arrays import Array
 from snapspot.media.photo import Photo
+from snapspot.methods.confirmation import confirm
 from snapspot.methods.protocol import Collection, Finding, Placement, Refusal
 from snapspot.vision.preview import Preview
 
@@ -22,6 +23,11 @@ class Candidate:
     """What its paper ranks it by."""
     inliers: int
 
+    @property
+    def confidence(self) -> float:
+        """Uncalibrated: the Confirm stage replaces it."""
+        return self.inliers / (self.inliers + 8)
+
 
 def lay_on_photo(homography: Array, photo: Photo, preview: Preview) -> Array:
     """Converts a homography between points in units of the longer side to one from pixels to fractions."""
@@ -32,12 +38,15 @@ def lay_on_photo(homography: Array, photo: Photo, preview: Preview) -> Array:
 
 
 def conclude(
-    candidates: Sequence[Candidate], refusals: Sequence[Refusal], photo: Photo, collection: Collection, confirm: bool
+    candidates: Sequence[Candidate], refusals: Sequence[Refusal], photo: Photo, collection: Collection, confirming: bool
 ) -> Finding:
-    """The first of `candidates`, with any that tie with it."""
+    """What the Confirm stage makes of `candidates`; or, as in the papers, the first and any that tie with it."""
     if not candidates:
         return Finding(refusals=refusals, reason=NOTHING_AGREES)
-    placements = [Placement(each.sheet, each.homography, each.inliers / (each.inliers + 8)) for each in candidates]
+    placements = [Placement(each.sheet, each.homography, each.confidence) for each in candidates]
+    if confirming:
+        finding = confirm(photo, collection, placements)
+        return replace(finding, refusals=[*finding.refusals, *refusals])
     tied = sum(each.score == candidates[0].score for each in candidates)
     outscored = [Refusal(each.sheet, each.confidence, "another sheet scored higher") for each in placements[tied:]]
     return Finding([placements[:tied]], [*outscored, *refusals])
