@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -79,6 +80,7 @@ def read_catalog(
         if file is not None and file not in draft.files:
             draft.files.append(file)
 
+    warnings += _near_twins(drafts)
     entries = []
     for key, draft in drafts.items():
         known = len(problems)
@@ -100,6 +102,23 @@ def _identify(row: Row, given: str | None, locate: Callable[[str], Path]) -> tup
     if key is None:
         raise UsageError("no file is given")
     return key, file
+
+
+def _near_twins(drafts: dict[str | Path, _Draft]) -> Iterator[tuple[int, str]]:
+    """Ids are kept as typed, so a slip of the keyboard would split an item unnoticed."""
+    first: dict[str, str] = {}
+    for key, draft in drafts.items():
+        if isinstance(key, str):
+            twin = first.setdefault(_folded(key).rstrip("."), key)
+            if twin != key:
+                yield (
+                    draft.rows[0][0].line,
+                    f"the ids {twin!r} and {key!r} are two items; to make one, spell them alike",
+                )
+
+
+def _folded(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).casefold()
 
 
 def _is_spot(row: Row) -> bool:
@@ -176,7 +195,7 @@ class _Finder:
     def _find(self, folder: Path, name: str) -> Path | None:
         path = folder
         for part in Path(name).parts:
-            spellings = self._listing(path).get(normal_text(part).casefold(), [])
+            spellings = self._listing(path).get(_folded(part), [])
             exact = [spelling for spelling in spellings if normal_text(spelling) == part] or spellings
             path /= exact[0] if len(exact) == 1 else part
         return path if os.path.isfile(path) else None  # noqa: PTH113
@@ -186,7 +205,7 @@ class _Finder:
             listing = self._listings[folder] = {}
             with suppress(OSError, ValueError):
                 for name in os.listdir(folder):  # noqa: PTH208
-                    listing.setdefault(normal_text(name).casefold(), []).append(name)
+                    listing.setdefault(_folded(name), []).append(name)
         return self._listings[folder]
 
 

@@ -14,6 +14,7 @@ from snapspot.errors import UsageError
 
 _DELIMITERS = ",;\t|"
 _ROWS_ABOVE_HEADER = 50
+_NO_BREAK_SPACES = {0xA0: " ", 0x202F: " "}
 _FORMULA = re.compile(r"'*(?![-+]?\d+([.,]\d+)?$)[-+=@\t\r]")
 """What a spreadsheet would run. An apostrophe before it keeps it text."""
 _TEXT_FORMULA = re.compile(r'="([^"]*)"')
@@ -107,7 +108,7 @@ def _column(cell: str) -> str:
 
 
 def _value(cell: str) -> str:
-    value = unicodedata.normalize("NFC", cell.strip().strip("\ufeff\u200b"))
+    value = unicodedata.normalize("NFC", cell.strip("\0\ufeff\u200b").translate(_NO_BREAK_SPACES).strip())
     if value.startswith("'") and _FORMULA.match(value):
         return value[1:]
     return protected[1] if value.startswith("=") and (protected := _TEXT_FORMULA.fullmatch(value)) else value

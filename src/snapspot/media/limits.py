@@ -1,5 +1,7 @@
 """How large an input may be. Each limit is checked on the header, before any pixel is decoded."""
 
+import sys
+
 from snapspot.errors import MediaError, TooLargeError
 
 MAX_PIXELS = 260_000_000
@@ -10,6 +12,9 @@ MAX_BYTES = 1 << 30
 """For what is held in memory whole. A PDF or TIFF on disk is read a page at a time, and may be larger."""
 MAX_FRAME_PIXELS = 36_000_000
 """An 8K video's frames fit."""
+MAX_PAGE_SECONDS = 20.0
+"""For a page of a PDF that is given as a photo."""
+MAX_RENDERER_BYTES = 3 << 30
 
 
 def check_picture(width: int, height: int, max_pixels: int = MAX_PIXELS) -> None:
@@ -27,6 +32,16 @@ def too_many_pixels(declared: str, max_pixels: int = MAX_PIXELS) -> TooLargeErro
 def check_pages(count: int) -> None:
     if count > MAX_PAGES:
         raise TooLargeError(f"the document has more than {MAX_PAGES:,} pages, which is the limit")
+
+
+def cap_memory() -> None:
+    """Makes this process fail, and not the machine, on a PDF that inflates without end. Only Linux enforces it."""
+    if sys.platform == "linux":
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_DATA)
+        if not 0 <= soft <= MAX_RENDERER_BYTES:
+            resource.setrlimit(resource.RLIMIT_DATA, (MAX_RENDERER_BYTES, hard))
 
 
 def check_bytes(count: int) -> None:

@@ -107,11 +107,14 @@ class Page:
     def render(self, side: int) -> Pixels:
         """The page with its annotations and form fields, on white: in grey if it has no colour, else RGB."""
         width, height = scaled_size(self.size, side)
-        pixels = np.full((height, width, 3), 255, np.uint8)
-        bitmap = raw.FPDFBitmap_CreateEx(width, height, raw.FPDFBitmap_BGR, pixels.ctypes.data, 3 * width)
+        # Without an alpha channel, the text in a form's fields gets the coloured fringes meant for a screen.
+        layout, channels = (raw.FPDFBitmap_BGRA, 4) if self.forms else (raw.FPDFBitmap_BGR, 3)
+        pixels: Pixels = np.full((height, width, channels), 255, np.uint8)
+        bitmap = raw.FPDFBitmap_CreateEx(width, height, layout, pixels.ctypes.data, channels * width)
         raw.FPDF_RenderPageBitmap(bitmap, self.handle, 0, 0, width, height, 0, _RENDER_FLAGS)
         if self.forms:
             raw.FPDF_FFLDraw(self.forms, bitmap, self.handle, 0, 0, width, height, 0, _RENDER_FLAGS)
+            pixels = cv2.cvtColor(pixels, cv2.COLOR_RGBA2RGB)
         raw.FPDFBitmap_Destroy(bitmap)
         red, green, blue = cv2.split(pixels[::4])
         has_colour = max(cv2.norm(red, green, cv2.NORM_INF), cv2.norm(blue, green, cv2.NORM_INF)) > 2

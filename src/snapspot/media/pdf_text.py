@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from contextlib import closing
 from typing import Any
 
+import cv2
 import numpy as np
 import pypdfium2.raw as raw
 
@@ -24,23 +25,26 @@ _LEGIBLE = 5
 """The height of capitals in pixels, below which a page is rendered again to judge its text."""
 _LARGEST_RENDER = 4000
 _LABELLED_ANNOTATIONS = (raw.FPDF_ANNOT_FREETEXT, raw.FPDF_ANNOT_SQUARE, raw.FPDF_ANNOT_STAMP, raw.FPDF_ANNOT_WIDGET)
+_TYPED_FIELDS = (raw.FPDF_FORMFIELD_TEXTFIELD, raw.FPDF_FORMFIELD_COMBOBOX)
 _LIGATURES = {code: unicodedata.normalize("NFKC", chr(code)) for code in range(0xFB00, 0xFB07)}
 
 # With plain numbers for arguments, a compiled loop can call these.
 _address = ctypes.c_ssize_t
 _GET_CODE = ctypes.cast(raw.FPDFText_GetUnicode, ctypes.CFUNCTYPE(ctypes.c_uint, _address, ctypes.c_int))
+_GET_ANGLE = ctypes.cast(raw.FPDFText_GetCharAngle, ctypes.CFUNCTYPE(ctypes.c_float, _address, ctypes.c_int))
 _GET_BOX = ctypes.cast(raw.FPDFText_GetCharBox, ctypes.CFUNCTYPE(ctypes.c_int, _address, ctypes.c_int, *[_address] * 4))
 
 
 def packed_text(page: Page, pixels: Pixels) -> bytes | None:
     """For `text.text_in`, given the page as rendered; None if it shows neither words nor links."""
-    with closing(_Characters(page, to_grey(pixels))) as characters:
+    with closing(_Characters(page, pixels)) as characters:
         characters.find_hidden()
         links = sorted(set(_links(page, characters)), key=lambda link: (round(link.box[1], 2), link.box[0], link.url))
-    codes, runs, travel, sums, run_of = glyphs.join(characters.shown_codes(), characters.boxes, characters.sizes)
+    parts = [(characters.shown_codes(), characters.boxes, characters.turns, characters.sizes)]
+    parts += _field_entries(page, characters)
+    codes, runs, turns, sums, run_of = glyphs.join(*map(np.concatenate, zip(*parts, strict=True)))
     if not len(codes) and not links:
         return None
-    turns = _turns(runs, travel)
     axes = turns[run_of] % 2
     centres = sums[np.arange(len(sums)), axes] / sums[:, 2]
     starts, ends = runs[run_of, axes], runs[run_of, axes + 2]
@@ -53,29 +57,23 @@ def packed_text(page: Page, pixels: Pixels) -> bytes | None:
     return pack(text, runs / characters.extent, turns, places, links, page.size[0] / page.size[1])
 
 
-def _turns(runs: Array, travel: Array) -> Array:
-    """Which way each run reads. One too short to tell goes the way of the page."""
-    turns = np.where(abs(travel[:, 0]) >= abs(travel[:, 1]), 2 * (travel[:, 0] < 0), 1 + 2 * (travel[:, 1] < 0))
-    lengths = abs(travel).max(axis=1, initial=0)
-    usual = np.bincount(turns, lengths, minlength=1).argmax()
-    return np.where(lengths > (runs[:, 2:] - runs[:, :2]).min(axis=1), turns, usual)
-
-
 class _Characters:
-    def __init__(self, page: Page, grey: Pixels) -> None:
+    def __init__(self, page: Page, pixels: Pixels) -> None:
         self._page, self._text = page, raw.FPDFText_LoadPage(page.handle)
-        self._read(grey)
+        self._read(pixels)
         sizes = self.sizes[self.codes > 32]
-        side = max(grey.shape)
+        side = max(pixels.shape)
         if side < _LARGEST_RENDER and np.count_nonzero(sizes < _LEGIBLE) > len(sizes) / 2:
             needed = side * 1.4 * _LEGIBLE / max(float(np.median(sizes)), 0.01)
-            self._read(to_grey(page.render(round(min(needed, _LARGEST_RENDER)))))
+            self._read(page.render(round(min(needed, _LARGEST_RENDER))))
 
-    def _read(self, grey: Pixels) -> None:
-        self.grey, self.extent = grey, np.array(grey.shape[::-1] * 2)
+    def _read(self, pixels: Pixels) -> None:
+        self._pixels, self.extent = pixels.reshape(*pixels.shape[:2], -1), np.array(pixels.shape[1::-1] * 2)
         self.to_pixels = np.diag([*self.extent[:2], 1]) @ self._page.to_fractions
         count = max(0, raw.FPDFText_CountChars(self._text))
-        self.codes, self.boxes = glyphs.read(_address_of(self._text), count, _GET_CODE, _GET_BOX, self.to_pixels)
+        self.codes, self.boxes, self.turns = glyphs.read(
+            _address_of(self._text), count, _GET_CODE, _GET_BOX, _GET_ANGLE, self.to_pixels
+        )
         self.sizes = glyphs.type_sizes(self.codes, self.boxes)
         self._centres = (self.boxes[:, :2] + self.boxes[:, 2:]) / 2
 
@@ -83,7 +81,7 @@ class _Characters:
         raw.FPDFText_ClosePage(self._text)
 
     def find_hidden(self) -> None:
-        looks = glyphs.looks(self.grey, self.codes, self.boxes, self.sizes)
+        looks = glyphs.looks(self._pixels, self.codes, self.boxes, self.sizes)
         self.hidden = looks == glyphs.HIDDEN
         for index in np.flatnonzero(looks == glyphs.ON_BLACK).tolist():
             self.hidden[index] = not self._is_light(index)
@@ -147,9 +145,21 @@ class _Characters:
         return np.flatnonzero((x >= box[0]) & (x <= box[2]) & (y >= box[1]) & (y <= box[3]) & (self.codes > 32))
 
     def is_mostly(self, box: Array, tone: float, share: float = 0.6) -> bool:
-        left, top, right, bottom = np.rint(box.clip(0, self.extent)).astype(int)
-        pixels = self.grey[top:bottom, left:right]
+        pixels = self._crop(box)
         return bool(pixels.size and np.mean(abs(pixels - np.float32(tone)) < 48) > share)
+
+    def shows_writing(self, box: Array) -> bool:
+        """Whether there is ink inside a field's border, and no part of it is blacked out."""
+        pixels = self._crop(box + np.array([2, 2, -2, -2]))
+        if not pixels.size or np.ptp(pixels) < 48:
+            return False
+        side = int(np.clip(min(pixels.shape) // 2, 4, 7))
+        return bool(cv2.dilate(pixels, np.ones((side, side), np.uint8)).min() > glyphs.DARK)
+
+    def _crop(self, box: Array) -> Pixels:
+        left, top, right, bottom = np.rint(box.clip(0, self.extent)).astype(int)
+        crop = self._pixels[top:bottom, left:right]
+        return to_grey(crop) if crop.size and crop.shape[2] == 3 else crop[..., 0]
 
 
 def _address_of(handle: Any) -> int:
@@ -158,6 +168,33 @@ def _address_of(handle: Any) -> int:
 
 def _tone(colour: list[ctypes.c_uint]) -> float:
     return 0.299 * colour[0].value + 0.587 * colour[1].value + 0.114 * colour[2].value
+
+
+def _field_entries(page: Page, characters: _Characters) -> Iterator[tuple[Array, Array, Array, Array]]:
+    """The codes, boxes, turns and sizes of what is typed into a form, which PDFium keeps apart from the page's text."""
+    for field in page.annotations() if page.forms else ():
+        if (
+            raw.FPDFAnnot_GetFormFieldType(page.forms, field) not in _TYPED_FIELDS
+            or raw.FPDFAnnot_GetFormFieldFlags(page.forms, field) & raw.FPDF_FORMFLAG_TEXT_PASSWORD
+            or raw.FPDFAnnot_GetFlags(field) & (raw.FPDF_ANNOT_FLAG_HIDDEN | raw.FPDF_ANNOT_FLAG_NOVIEW)
+        ):
+            continue
+        buffer = (raw.FPDF_WCHAR * (raw.FPDFAnnot_GetFormFieldValue(page.forms, field, None, 0) // 2))()
+        raw.FPDFAnnot_GetFormFieldValue(page.forms, field, buffer, ctypes.sizeof(buffer))
+        value = " ".join(bytes(buffer)[:-2].decode("utf-16-le", "replace").split())
+        edges = raw.FS_RECTF()
+        if not value or not raw.FPDFAnnot_GetRect(field, edges):
+            continue
+        if not characters.shows_writing(characters.box_of(edges.left, edges.bottom, edges.right, edges.top)):
+            continue
+        # Where each letter lies is not known: they go evenly along the field's first line.
+        top, size = edges.top - min((edges.top - edges.bottom) / 2, 10) + 4, 8
+        step = min(0.6 * size, (edges.right - edges.left) / len(value))
+        first = characters.box_of(edges.left, top - size, edges.left + step, top)
+        boxes = first + np.arange(len(value))[:, None] * np.tile(step * characters.to_pixels[:2, 0], 2)
+        turns = np.full(len(value), raw.FPDFPage_GetRotation(page.handle), np.uint8)
+        sizes = np.full(len(value), max(first[2:] - first[:2]), np.float32)
+        yield np.array([ord(letter) for letter in value], np.uint32), boxes.astype(np.float32), turns, sizes
 
 
 def _links(page: Page, characters: _Characters) -> Iterator[Link]:

@@ -144,11 +144,13 @@ def read_picture(file: IO[bytes], kind: files.Kind, max_pixels: int = MAX_PIXELS
     if kind == "JPEG":
         data = files.read_whole(file)
         return Photo(Jpeg(data, max_pixels), exif_orientation(data))
-    from snapspot.media import pictures
-
     if kind == "HEIC":
-        return Photo(pictures.decode_heic(files.read_whole(file), max_pixels))
-    return _photo_of(pictures.open_image(file, kind), max_pixels)
+        from snapspot.media.heic import read_heic
+
+        return Photo(*read_heic(files.read_whole(file), max_pixels))
+    from snapspot.media.pictures import open_image
+
+    return _photo_of(open_image(file, kind), max_pixels)
 
 
 def _photo_of(image: "Image.Image", max_pixels: int, copy: bool = False) -> Photo:

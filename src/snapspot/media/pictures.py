@@ -78,16 +78,6 @@ def decode_jpeg(data: bytes, halvings: int) -> Pixels:
     return Picture(image).decode(0, True)
 
 
-def decode_heic(data: bytes, max_pixels: int) -> Pixels:
-    """libheif applies the container's rotation. The EXIF tag only repeats it, and must not be applied again."""
-    import pi_heif
-
-    with decoding("HEIC"):
-        heif = pi_heif.open_heif(io.BytesIO(data), convert_hdr_to_8bit=True, remove_stride=True)
-        check_picture(*heif.size, max_pixels)
-        return raster.from_array(np.asarray(heif))
-
-
 class Picture:
     """The current frame of a Pillow image, loaded now and converted on demand."""
 
@@ -98,6 +88,8 @@ class Picture:
             self.orientation = 1
             with suppress(Exception):
                 self.orientation = int(image.getexif().get(ExifTags.Base.Orientation, 1))
+            # Pillow heeds a TIFF's "white is zero" at 8 bits or fewer only.
+            self._inverted = getattr(image, "tag_v2", {}).get(ExifTags.Base.PhotometricInterpretation) == 0
             self._image = _with_square_pixels(image.copy() if copy else image, image.format)
         self.size: tuple[int, int] = self._image.size
 
@@ -121,7 +113,7 @@ class Picture:
             grey = raster.to_bytes(values, self._white)
             if "transparency" in strip.info:
                 grey[values == strip.info["transparency"]] = 255
-            return raster.halve(grey, halvings)
+            return raster.halve(~grey if self._inverted else grey, halvings)
         mode = "L" if strip.mode in ("1", "L", "LA") else "RGB"
         if strip.has_transparency_data:
             layer, strip = strip.convert("RGBA"), Image.new("RGB", strip.size, "white")

@@ -7,6 +7,9 @@ from snapspot.arrays import Array, Pixels
 from snapspot.errors import MediaError
 from snapspot.media.limits import check_picture
 
+TURNED = (1, 8, 3, 6)
+"""EXIF's orientation for each count of quarter turns anticlockwise."""
+
 
 def upright(pixels: Pixels, orientation: int) -> Pixels:
     """Undoes an EXIF orientation. Values outside 2 to 8 mean that there is none."""
@@ -29,7 +32,12 @@ def halve(pixels: Pixels, times: int = 1) -> Pixels:
 
 
 def fit(pixels: Pixels, size: tuple[int, int]) -> Pixels:
-    return pixels if pixels.shape[1::-1] == size else cv2.resize(pixels, size, interpolation=cv2.INTER_AREA)
+    """Shrinks by less than half. Enlarging to twice `size` and halving is as smooth as INTER_AREA, and quicker."""
+    if pixels.shape[1::-1] == size:
+        return pixels
+    if size[0] * size[1] > 4_000_000:  # Not worth four times the memory.
+        return cv2.resize(pixels, size, interpolation=cv2.INTER_AREA)
+    return halve(cv2.resize(pixels, (2 * size[0], 2 * size[1]), interpolation=cv2.INTER_LINEAR))
 
 
 def scaled_size(size: tuple[float, float], side: float) -> tuple[int, int]:

@@ -25,14 +25,15 @@ _RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]")
 def pack(text: str, boxes: Array, turns: Array, places: Array, links: Sequence[Link], aspect: float) -> bytes:
     """Packs runs of words, one on each line of `text`.
 
-    `boxes` are the runs' in fractions of the sheet, and `turns` say which way each reads, in quarter turns
-    clockwise from left to right. `places` are the words' centres across their run's box, from 0 to 255.
+    `boxes` are the runs' in fractions of the sheet, and `turns` say how each is turned, in quarter turns
+    clockwise. `places` are the words' centres across their run's box, from 0 to 255.
     `aspect` is the sheet's width over its height.
     """
     words = text.encode()
     steps = np.diff(np.rint(boxes.clip(0, 1) * _GRID), axis=0, prepend=0).astype("<i2")
+    usual_turn = np.bincount(turns, [len(line) for line in text.split("\n")][: len(turns)], minlength=1).argmax()
     parts = [
-        _HEADER.pack(len(boxes), len(places), len(words), np.bincount(turns, minlength=1).argmax(), aspect),
+        _HEADER.pack(len(boxes), len(places), len(words), usual_turn, aspect),
         steps.view(np.uint8).T.tobytes(),  # Like bytes together, to compress better.
         turns.astype(np.uint8).tobytes(),
         places.astype(np.uint8).tobytes(),

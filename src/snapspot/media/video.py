@@ -19,8 +19,6 @@ if TYPE_CHECKING:
 
 _CONTAINERS = "mov,matroska,avi"
 """FFmpeg also reads playlists, which would make it open other files and addresses."""
-_ORIENTATIONS = {0: 1, 1: 8, 2: 3, 3: 6}
-"""EXIF's number for each count of quarter turns anticlockwise."""
 
 
 def is_video(source: files.FilePath | bytes) -> bool:
@@ -45,17 +43,18 @@ def frames(source: files.FilePath | bytes | IO[bytes]) -> Iterator[tuple[float, 
         start = None
         try:
             options = {"format_whitelist": _CONTAINERS, "max_pixels": str(MAX_FRAME_PIXELS)}
-            container = stack.enter_context(av.open(file, "r", options=options, metadata_errors="ignore"))
+            container = stack.enter_context(av.open(file, "r", options=options))
             stream = container.streams.best("video")
             if not isinstance(stream, av.VideoStream) or stream.codec_context is None:
                 raise MediaError("the file has no video that can be decoded")
-            if stream.width * stream.height > MAX_FRAME_PIXELS:
-                raise TooLargeError(f"the video is too large: {stream.width} x {stream.height}, and the limit is 8K")
-            stream.thread_type = "AUTO"
+            codec = stream.codec_context
+            if codec.width * codec.height > MAX_FRAME_PIXELS:
+                raise TooLargeError(f"the video is too large: {codec.width} x {codec.height}, and the limit is 8K")
+            codec.thread_type = "AUTO"
             for number, frame in enumerate(container.decode(stream)):
                 time = number / float(stream.guessed_rate or 30) if frame.pts is None else frame.time
                 start = time if start is None else start
-                yield time - start, Photo(_Frame(frame), _ORIENTATIONS[round(frame.rotation / 90) % 4])
+                yield time - start, Photo(_Frame(frame), raster.TURNED[round(frame.rotation / 90) % 4])
         except (av.FFmpegError, OSError) as error:
             raise MediaError(f"the video is truncated or damaged: {error.strerror}") from error
         if start is None:
