@@ -168,7 +168,7 @@ def test_the_collection_adds_imports_exports_and_removes(browser, server):
         page.get_by_role("link", name="Collection").click()
         choose(page, "Add files", **{"jar.png": product_file(2), "tin.png": product_file(3), "bad.pdf": b"%PDF-1.4"})
         rows = page.get_by_role("list", name="Progress")
-        expect(rows.locator(".problem")).to_contain_text("bad.pdf")
+        expect(rows.locator(".problem")).to_contain_text("damaged")
         expect(rows).to_contain_text("Added, 1 sheet")
         page.get_by_role("button", name="Replace it").click()
         expect(rows).to_contain_text("Replaced")
@@ -195,9 +195,9 @@ def test_spots_are_drawn_moved_typed_and_saved(browser, server):
         page.get_by_role("button", name="Next sheet").click()
         expect(page.get_by_role("group", name="Spot 1")).to_be_visible()
         expect(page.locator("#sheet-picture")).to_have_js_property("complete", True)
-        sheet = page.locator("#sheet").bounding_box()
 
         def drag(start, end):
+            sheet = page.locator("#sheet").bounding_box()
             for (x, y), act in ((start, page.mouse.down), (end, page.mouse.up)):
                 page.mouse.move(sheet["x"] + x * sheet["width"], sheet["y"] + y * sheet["height"], steps=3)
                 act()

@@ -1,28 +1,26 @@
-"""Requests generated from the OpenAPI schema, against a real server."""
+"""Requests that Schemathesis generates from the OpenAPI schema, against a real server."""
 
-import pytest
-import schemathesis
-from hypothesis import HealthCheck, settings
-from schemathesis.specs.openapi.checks import positive_data_acceptance
+import os
+import subprocess
+import sys
 
-from snapspot.index import Index
-from tests.server.conftest import BEARER, serving
+from tests.server.conftest import TOKEN
 
 
-@pytest.fixture(scope="module")
-def api(original, tmp_path_factory):
-    with Index(original / "index") as index:
-        index.backup(copy := tmp_path_factory.mktemp("schema") / "index")
-    with Index(copy) as index, serving(index) as server:
-        schema = schemathesis.openapi.from_url(f"{server.url}/openapi.json", headers=BEARER)
-        yield schema
-
-
-schema = schemathesis.pytest.from_fixture("api")
-
-
-@schema.parametrize()
-@settings(max_examples=15, derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck))
-def test_responses_keep_to_the_schema(case):
-    # A schema cannot say that bytes must be a picture, so data that fits it may still be refused.
-    case.call_and_validate(headers=BEARER, excluded_checks=[positive_data_acceptance])
+def test_responses_keep_to_the_schema(server, tmp_path):
+    command = [sys.executable, "-c", "from schemathesis.cli import schemathesis; schemathesis()", "run"]
+    options = [
+        f"{server.url}/openapi.json",
+        f"--header=Authorization: Bearer {TOKEN}",
+        "--checks=all",
+        # A schema cannot say that bytes must be a picture, so data that fits it may still be refused.
+        "--exclude-checks=positive_data_acceptance",
+        "--phases=coverage,fuzzing",
+        "--max-examples=8",
+        "--generation-deterministic",
+        "--suppress-health-check=all",
+    ]
+    environment = os.environ | {"NO_PROXY": "127.0.0.1", "PYTHONUTF8": "1"}
+    run = subprocess.run([*command, *options], cwd=tmp_path, env=environment, capture_output=True, encoding="utf-8")
+    assert run.returncode == 0, run.stdout + run.stderr
+    assert 'snapspot_responses_total{code="422"}' in server.owner.get("/metrics").text

@@ -26,6 +26,8 @@ from snapspot.server.tokens import SESSION_SECONDS
 
 STATIC = Path(__file__).with_name("static")
 
+_FAILURE = {"description": "An error", "content": {"application/json": {"schema": schemas.Failure.model_json_schema()}}}
+
 _shell = APIRouter(tags=["server"])
 _own = APIRouter(tags=["server"])
 
@@ -55,7 +57,7 @@ def create_app(index: Index, settings: Settings) -> FastAPI:
         redirect_slashes=False,
         docs_url=None,  # both viewers load their scripts from another site
         redoc_url=None,
-        responses={code: {"model": schemas.Failure} for code in ("4XX", "5XX")},
+        responses={"4XX": _FAILURE, "5XX": _FAILURE},
     )
     app.state.service = service
     app.include_router(_shell)
@@ -77,8 +79,13 @@ def create_app(index: Index, settings: Settings) -> FastAPI:
     return app
 
 
-async def _refuse(_: HTTPConnection, error: Exception) -> Response:
-    return failure_response(error)
+async def _refuse(connection: HTTPConnection, error: Exception) -> Response:
+    response = failure_response(error)
+    if response.status_code == 405:  # Starlette lists the methods of the path's first route alone
+        path = getattr(connection.scope.get("route"), "path_format", None)
+        if methods := connection.app.openapi()["paths"].get(path):
+            response.headers["Allow"] = ", ".join(methods).upper()
+    return response
 
 
 @_shell.get("/", include_in_schema=False)

@@ -7,7 +7,7 @@ from pathlib import Path, PureWindowsPath
 from snapspot.catalog import read_catalog
 from snapspot.errors import MediaError, UsageError
 from snapspot.index import Index
-from snapspot.ingest.plan import _merge_spots as merge_spots
+from snapspot.ingest.plan import merge_spots
 from snapspot.items import Entry, Item, normal_text
 from snapspot.results import AddReport, OnEvent, Problem, Progress
 from snapspot.server.uploads import Upload, in_client_terms

@@ -9,8 +9,9 @@ from pathlib import Path
 from typing import TypeVar
 
 from starlette.datastructures import UploadFile
+from starlette.exceptions import HTTPException
 
-from snapspot.errors import MediaError, UsageError
+from snapspot.errors import MediaError, StoreError, UsageError
 from snapspot.items import normal_text
 from snapspot.results import Event, OnEvent, Progress
 from snapspot.server import schemas
@@ -64,6 +65,8 @@ async def write(service: Service, name: str, change: Callable[[OnEvent], Result]
         service.progress = schemas.Progress(name=name)
         try:
             return change(on_event)
+        except StoreError as error:  # a full disk or a read-only index, which the owner can mend
+            raise HTTPException(500, without_paths(str(error), service.index.path)) from error
         finally:
             service.progress = schemas.Progress()
 

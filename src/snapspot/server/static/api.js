@@ -44,7 +44,8 @@ export class LiveLink {
   #socket;
   #noSocketUntil = 0;
 
-  async answer(frame) {
+  async answer(blob) {
+    const frame = await blob.arrayBuffer();
     if (this.#socket?.readyState !== WebSocket.OPEN && Date.now() > this.#noSocketUntil) await this.#connect();
     // Some proxies pass no WebSockets, and Safari may refuse them to a self-signed server.
     if (this.#socket?.readyState !== WebSocket.OPEN) return find(frame);

@@ -49,7 +49,7 @@ function tile(id, sheet, title, ...lines) {
 }
 
 function itemTile({ id, metadata, sheets, spots, rating, warnings }) {
-  const facts = [count(sheets, "sheet"), spots.length && count(spots.length, "spot"), rating != null && `rated ${Math.round(100 * rating)}%`];
+  const facts = [count(sheets, "sheet"), spots.length && count(spots.length, "spot"), rating != null && `rated\u00a0${Math.round(100 * rating)}%`];
   return tile(
     id,
     1,
@@ -59,15 +59,22 @@ function itemTile({ id, metadata, sheets, spots, rating, warnings }) {
   );
 }
 
-async function add(task, file, replace) {
+async function add(task, file, replace, password) {
   const body = new FormData();
   body.append("file", file);
+  if (password) body.append("password", password);
   try {
     const item = await task.send("PUT", itemUrl(file.name), { body, headers: replace ? {} : { "If-None-Match": "*" } });
     task.append(listOf(item.warnings, "warnings"));
     list();
     return `${replace ? "Replaced" : "Added"}, ${count(item.sheets, "sheet")}`;
   } catch (error) {
+    if (error.status === 422 && /password/.test(error.message.replace(file.name, ""))) {
+      const field = html("input", { type: "password", "aria-label": `Password of ${file.name}` });
+      task.append(field);
+      task.append(html("button", { onclick: () => task.start(() => add(task, file, replace, field.value)) }, "Unlock"));
+      throw new Error(password ? "That password does not open it" : "It needs a password");
+    }
     if (error.status !== 412) throw error;
     task.append(html("button", { onclick: () => task.start(() => add(task, file, true)) }, "Replace it"));
     return "Already in the collection";

@@ -43,10 +43,8 @@ export function describe(metadata) {
     .filter((key) => key !== linkKey && metadata[key] !== "")
     .map((key) => [html("dt", {}, key), html("dd", {}, linkOrText(metadata[key]))]);
   const url = webAddress(metadata[linkKey]);
-  return [
-    rows.length && html("dl", {}, rows),
-    url && outward(url, { class: "button primary" }, html("span", { class: "host" }, `Open ${url.host}`), icon("out")),
-  ];
+  const button = url && outward(url, { class: "button primary", "aria-label": `Open ${url.host}` }, url.host, icon("out"));
+  return [rows.length && html("dl", {}, rows), button];
 }
 
 export function spotName({ metadata }) {

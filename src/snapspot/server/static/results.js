@@ -1,10 +1,11 @@
 // The verdict, and a card for each match.
 
 import { itemPage, previewUrl, session } from "./api.js";
-import { $, count, fill, html, setText, svg } from "./dom.js";
+import { $, fill, html, setText, svg } from "./dom.js";
 import { describe, linkOrText, showSpot, spotKey, spotName, titleOf } from "./metadata.js";
 
 const MOST_CARDS = 12;
+const MOST_REFUSED = 5;
 
 let shownKey;
 let cards = new Map();
@@ -23,7 +24,7 @@ export function clearResults() {
 export function showAnswer(answer) {
   if (answer.matches.length) return showMatches(answer);
   say("unsure", "Not found", answer.reason ?? "");
-  fill($("results"), refused(answer.similar));
+  fill($("results"), refused(answer.similar.slice(0, MOST_REFUSED)));
 }
 
 /** The last result stays when the sheet leaves the view, so that its link can still be tapped. */
@@ -74,13 +75,14 @@ function card(match) {
       html("img", { src: previewUrl(match.id, match.sheet, 480), alt: `${nameOf(match)}, with the part in view marked` }),
       svg("svg", { viewBox: "0 0 1 1", preserveAspectRatio: "none", "aria-hidden": "true" }, region),
     );
-  const facts = html("div", { class: "facts" }, html("div", {}, html("h3", {}, title ?? match.id), subtitle), describe(match.metadata));
+  const names = html("div", {}, html("h3", {}, title ?? match.id), title && html("p", { class: "muted" }, match.id), subtitle);
+  const facts = html("div", { class: "facts" }, names, describe(match.metadata));
   const node = html("article", { class: "card match" }, html("div", { class: "summary" }, sheet, facts), chips, inView);
   const [showChips, showLinks] = [whenChanged(chips), whenChanged(links)];
   const update = (now, sure) => {
     region.setAttribute("points", now.region.join(" "));
     const confidence = sure && `${Math.floor(100 * now.confidence)}% sure`;
-    setText(subtitle, [title && now.id, placeOf(now), confidence].filter(Boolean).join(" · "));
+    setText(subtitle, [placeOf(now), confidence].filter(Boolean).join(" · "));
     setText(words, now.text ?? "");
     const urls = [...new Set(now.links?.map(({ url }) => url))];
     inView.hidden = !sure || !(now.text || urls.length);
@@ -106,6 +108,6 @@ function refused(similar) {
   const rows = similar.map((sheet) =>
     html("li", {}, html("a", { href: itemPage(sheet.id, sheet.sheet) }, nameOf(sheet)), html("p", { class: "muted" }, sheet.reason)),
   );
-  const summary = html("summary", {}, `${count(rows.length, "similar sheet")}, not confirmed`);
+  const summary = html("summary", {}, "The nearest sheets, and why not");
   return rows.length && html("div", { class: "card" }, html("details", {}, summary, html("ul", {}, rows)));
 }

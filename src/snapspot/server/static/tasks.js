@@ -26,7 +26,7 @@ export class Task {
         this.#show("muted", await work(this));
         this.row.classList.add("done");
       } catch (error) {
-        this.#show("problem", error.message);
+        this.#show("problem", error.message.replace(`${this.name}: `, ""));
       }
       this.bar.hidden = true;
       unfinished--;
@@ -41,7 +41,7 @@ export class Task {
 
   /** Calls the API, showing first the upload and then the server's own progress. */
   async send(method, url, { body, headers } = {}) {
-    const size = [...(body?.values() ?? [])].reduce((sum, file) => sum + file.size, 0);
+    const size = [...(body?.values() ?? [])].reduce((sum, file) => sum + (file.size ?? 0), 0);
     if (size > session.max_upload) throw new ApiError(413, `Larger than the limit of ${session.max_upload >> 20} MB`);
     let uploaded = !body;
     let finished = false;
