@@ -60,6 +60,13 @@ def test_a_tiled_heic_follows_its_colour_matrix(matrix, full_range):
     assert difference(open_photo(data).colour(256), CLEAN) < 2.5
 
 
+@pytest.mark.parametrize("endian", "<>")
+def test_exif_in_either_byte_order(endian):
+    exif = Image.Exif()
+    exif.endian, exif[0x010F], exif[0x0112] = endian, "Maker", 6
+    assert open_photo(encoded(CLEAN, "JPEG", exif=exif.tobytes())).size == (192, 256)
+
+
 @pytest.mark.parametrize("exif", [b"Exif\0\0II*\0\xff\xff\xff\x7f", b"Exif\0\0nonsense"])
 def test_broken_exif_is_ignored(exif):
     assert difference(open_photo(encoded(CLEAN, "JPEG", exif=exif)).colour(256), CLEAN) < 4

@@ -9,6 +9,7 @@ from reportlab.pdfbase.pdfmetrics import stringWidth
 from snapspot.answer import Link
 from snapspot.geometry.placement import corners
 from snapspot.media import glyphs
+from snapspot.media.bidi import in_logical_order
 from snapspot.media.text import JOIN, pack, text_in
 
 from .making import WHOLE, first_sheet, raw_pdf, reframed, stream, write_pdf
@@ -99,6 +100,22 @@ def test_right_to_left_columns_start_on_the_right():
     boxes = np.array([(x, 0.1 + 0.03 * n, x + 0.3, 0.12 + 0.03 * n) for x in (0.1, 0.6) for n in range(3)])
     packed = pack("\n".join(lines), boxes, np.zeros(6, int), np.tile([200, 128, 50], 6), [], 0.7)
     assert text_in(packed, WHOLE)[0].splitlines() == lines[3:] + lines[:3]
+
+
+@pytest.mark.parametrize("backwards", [False, True])
+@pytest.mark.parametrize(
+    ("drawn", "expected"),
+    [("תש abc def 12 םלש דגב", "בגד שלם abc def 12 שת"), ("one two םלש דגב three", "one two בגד שלם three")],
+)
+def test_hebrew_comes_in_reading_order_however_it_was_drawn(drawn, expected, backwards):
+    words = np.split(np.arange(len(drawn)), [at for at, letter in enumerate(drawn) if letter == " "])
+    order = np.concatenate(
+        [[*word[np.array(list(drawn))[word] != " "], drawn.index(" ")] for word in words[:: -1 if backwards else 1]]
+    )
+    codes = np.array([ord(drawn[at]) for at in order], np.uint32)
+    boxes = np.array([(6 * at, 0, 6 * at + 5, 9) for at in order], np.float32)
+    characters = in_logical_order(codes, boxes, np.zeros(len(codes), np.uint8), glyphs.type_sizes(codes, boxes))
+    assert "".join(map(chr, glyphs.join(*characters)[0])) == expected
 
 
 def test_a_script_without_spaces_is_cut_without_adding_any():

@@ -149,7 +149,7 @@ def join(codes: Array, boxes: Array, turns: Array, sizes: Array) -> tuple[Array,
             is_below = _gap(boxes, i, run, way % 2) < -0.3 * size < _gap(boxes, i, run, 1 - way % 2) < 0.5 * size
             if is_second and is_below and _is_unspaced(code):
                 way = (way + 1) % 4  # Upright characters in a vertical line.
-            along, stray = _gap(boxes, i, boxes[last], way % 2), _gap(boxes, i, run, 1 - way % 2)
+            along, stray = _gap(boxes, i, run, way % 2), _gap(boxes, i, run, 1 - way % 2)
             if along < 1.25 * size and stray < (0.05 if spaced and not is_second else 0.4) * size:
                 ways[run_count - 1] = way
                 separator = _SPACE if spaced else _JOIN if unspaced >= _UNSPACED_PIECE and _is_unspaced(code) else 0

@@ -1,6 +1,8 @@
 """The hot path: a JPEG decoded by libjpeg-turbo straight to a reduced size."""
 
 import io
+import struct
+from contextlib import suppress
 
 import simplejpeg
 
@@ -10,6 +12,7 @@ from snapspot.media.raster import halve
 
 _MOST_HALVINGS = 3
 _APP1, _START_OF_SCAN = 0xE1, 0xDA
+_ORIENTATION, _SHORT = 0x0112, 3
 
 
 class Jpeg:
@@ -52,13 +55,23 @@ class Jpeg:
 
 
 def exif_orientation(data: bytes) -> int:
-    """Steps over the segments before the pixels, so that a photo without EXIF never loads Pillow."""
+    """Read here, because importing Pillow for it takes longer than finding the photo."""
     at = 2
     while at + 4 < len(data) and data[at] == 0xFF and data[at + 1] != _START_OF_SCAN:
         end = at + 1 if data[at + 1] == 0xFF else at + 2 + int.from_bytes(data[at + 2 : at + 4])
         if data[at + 1] == _APP1 and data.startswith(b"Exif\0", at + 4):
-            from snapspot.media.pictures import orientation_in
-
-            return orientation_in(data[at + 10 : end])
+            return _orientation_in(data[at + 10 : end])
         at = end
+    return 1
+
+
+def _orientation_in(exif: bytes) -> int:
+    order = "<" if exif.startswith(b"II") else ">"
+    with suppress(struct.error):  # Broken EXIF is common, and no reason to refuse the pixels.
+        (directory,) = struct.unpack_from(order + "I", exif, 4)
+        for entry in range(*struct.unpack_from(order + "H", exif, directory)):
+            at = directory + 2 + 12 * entry
+            tag, kind = struct.unpack_from(order + "HH", exif, at)
+            if tag == _ORIENTATION:
+                return int(struct.unpack_from(order + ("H" if kind == _SHORT else "I"), exif, at + 8)[0])
     return 1

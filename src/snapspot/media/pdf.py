@@ -128,7 +128,7 @@ class Page:
         for across, down in ((0, 0), (1, 0), (0, 1)):
             raw.FPDF_DeviceToPage(self.handle, 0, 0, 1, 1, 0, across, down, x, y)
             corners.append((x.value, y.value, 1))
-        return np.array([[0.0, 1, 0], [0, 0, 1], [1, 1, 1]]) @ np.linalg.pinv(np.array(corners).T)
+        return np.array([[0.0, 1, 0], [0, 0, 1], [1, 1, 1]]) @ cv2.invert(np.array(corners).T)[1]
 
     def annotations(self) -> Iterator[Any]:
         for index in range(raw.FPDFPage_GetAnnotCount(self.handle)):

@@ -5,6 +5,7 @@ part of a scan.
 """
 
 import ctypes
+import re
 import unicodedata
 from collections.abc import Iterator
 from contextlib import closing
@@ -17,6 +18,7 @@ import pypdfium2.raw as raw
 from snapspot.answer import Link
 from snapspot.arrays import Array, Pixels
 from snapspot.media import glyphs
+from snapspot.media.bidi import in_logical_order
 from snapspot.media.pdf import Page
 from snapspot.media.raster import to_grey
 from snapspot.media.text import pack
@@ -26,7 +28,8 @@ _LEGIBLE = 5
 _LARGEST_RENDER = 4000
 _LABELLED_ANNOTATIONS = (raw.FPDF_ANNOT_FREETEXT, raw.FPDF_ANNOT_SQUARE, raw.FPDF_ANNOT_STAMP, raw.FPDF_ANNOT_WIDGET)
 _TYPED_FIELDS = (raw.FPDF_FORMFIELD_TEXTFIELD, raw.FPDF_FORMFIELD_COMBOBOX)
-_LIGATURES = {code: unicodedata.normalize("NFKC", chr(code)) for code in range(0xFB00, 0xFB07)}
+_SHAPED_LETTERS = re.compile("[\ufb00-\ufdf9\ufe80-\ufefc]")
+"""Ligatures and Arabic's joined forms, which no search for the word would find."""
 
 # With plain numbers for arguments, a compiled loop can call these.
 _address = ctypes.c_ssize_t
@@ -40,8 +43,7 @@ def packed_text(page: Page, pixels: Pixels) -> bytes | None:
     with closing(_Characters(page, pixels)) as characters:
         characters.find_hidden()
         links = sorted(set(_links(page, characters)), key=lambda link: (round(link.box[1], 2), link.box[0], link.url))
-    parts = [(characters.shown_codes(), characters.boxes, characters.turns, characters.sizes)]
-    parts += _field_entries(page, characters)
+    parts = [characters.shown(), *_field_entries(page, characters)]
     codes, runs, turns, sums, run_of = glyphs.join(*map(np.concatenate, zip(*parts, strict=True)))
     if not len(codes) and not links:
         return None
@@ -53,7 +55,7 @@ def packed_text(page: Page, pixels: Pixels) -> bytes | None:
     text = (
         codes.tobytes().decode("utf-32", "surrogatepass").encode("utf-16", "surrogatepass").decode("utf-16", "replace")
     )
-    text = text if text.isascii() else text.translate(_LIGATURES)
+    text = _SHAPED_LETTERS.sub(lambda shaped: unicodedata.normalize("NFKC", shaped[0]).replace(" ", ""), text)
     return pack(text, runs / characters.extent, turns, places, links, page.size[0] / page.size[1])
 
 
@@ -88,8 +90,9 @@ class _Characters:
         self._hide_under_shapes()
         self._hide_under_annotations()
 
-    def shown_codes(self) -> Array:
-        return np.where(self.hidden, np.uint32(32), self.codes)
+    def shown(self) -> tuple[Array, Array, Array, Array]:
+        """The arguments of `glyphs.join`, with a space for whatever is hidden."""
+        return in_logical_order(np.where(self.hidden, np.uint32(32), self.codes), self.boxes, self.turns, self.sizes)
 
     def hides(self, box: Array) -> bool:
         """Whether any word in the box is hidden or, where there are none, it is solid black."""

@@ -64,14 +64,6 @@ def page_frames(image: Image.Image) -> list[int]:
     return frames or [0]
 
 
-def orientation_in(exif: bytes) -> int:
-    tags = Image.Exif()
-    with suppress(Exception):  # Broken EXIF is common, and no reason to refuse the pixels.
-        tags.load(exif)
-        return int(tags.get(ExifTags.Base.Orientation, 1))
-    return 1
-
-
 def decode_jpeg(data: bytes, halvings: int) -> Pixels:
     image = open_image(io.BytesIO(data), "JPEG")
     image.draft(None, (image.width >> halvings, image.height >> halvings))

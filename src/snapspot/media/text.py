@@ -11,6 +11,7 @@ import zstandard
 
 from snapspot.answer import Link, Point
 from snapspot.arrays import Array
+from snapspot.media.bidi import runs_leftward
 from snapspot.media.layout import reading_order
 
 JOIN = "\x1f"
@@ -19,7 +20,6 @@ JOIN = "\x1f"
 _HEADER = struct.Struct("<IIIBf")
 _GRID = 2048
 _WORD = re.compile(f"[^ {JOIN}]+[ {JOIN}]?")
-_RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]")
 
 
 def pack(text: str, boxes: Array, turns: Array, places: Array, links: Sequence[Link], aspect: float) -> bytes:
@@ -67,7 +67,7 @@ def text_in(packed: bytes | None, region: Sequence[Point] | Array) -> tuple[str,
     seen = iter(inside)
     shown = ["".join([word for word in run if next(seen)]).replace(JOIN, "").rstrip() for run in runs]
 
-    mirrored = not lines.isascii() and len(_RIGHT_TO_LEFT.findall(lines)) > len(lines) / 3
+    mirrored = bool(runs_leftward(np.frombuffer(lines.encode("utf-32-le"), "<u4")).mean() > 1 / 3)
     rows = reading_order(_levelled(boxes * (aspect, 1, aspect, 1), turn, mirrored), counts, turns == turn)
     texts = (" ".join(shown[run] for run in row if shown[run]) for row in rows)
     return "\n".join(filter(None, texts)), links
