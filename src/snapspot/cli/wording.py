@@ -39,7 +39,7 @@ def answer_lines(answer: Answer) -> Iterator[str]:
     if not answer.matches:
         yield f"{name}: not found: {answer.reason}  {took}"
         for candidate in answer.similar[:_MOST_SIMILAR]:
-            yield f"  not {sheet_name(candidate)}: {candidate.reason}"
+            yield f"  refused {sheet_name(candidate)}: {candidate.reason}"
     elif answer.status == "found" and len(answer.matches) == 1:
         yield f"{name}: {sheet_name(answer.matches[0])}  {took}"
         yield from (f"  {line}" for line in _details(answer.matches[0]))
