@@ -36,11 +36,10 @@ def join(address: str) -> None:
     """`address` is "local", "auto" or HOST:PORT. A program that has called `ray.init` keeps its own session."""
     global _users, _address
     with _lock:
-        host, _, port = address.rpartition(":")
-        ray = import_ray(address == "local" or host in ("127.0.0.1", "localhost"))
+        ray = import_ray(address == "local" or address.startswith(("127.0.0.1:", "localhost:")))
         if not ray.is_initialized():
             if address not in ("local", "auto"):
-                _knock(address, host, port)
+                _knock(address)
             try:
                 _start_here(ray) if address == "local" else ray.init(
                     address, logging_level=logging.ERROR, log_to_driver=False
@@ -62,8 +61,9 @@ def leave() -> None:
             import_ray(False).shutdown()
 
 
-def _knock(address: str, host: str, port: str) -> None:
+def _knock(address: str) -> None:
     """Ray itself would retry a mistyped address for minutes."""
+    host, _, port = address.rpartition(":")
     if not host or "/" in host or not port.isdecimal() or int(port) > 65535:
         raise UsageError(f"a cluster is local, auto, or its head's HOST:PORT, not {address!r}")
     try:

@@ -34,6 +34,7 @@ class Writer:
 
     def sweep(self) -> None:
         """Deletes the files that the database does not list. Windows keeps one that is mapped for a later sweep."""
+        self.tables.connection.rollback()  # Ctrl-C can strike before a transaction's own clean-up
         listed = {file.name for file in self.tables.files()}
         present = {path.name for path in self.folder.data.iterdir()}
         # If a listed file is missing, the database may be the damaged part, and the others may be all there is.
