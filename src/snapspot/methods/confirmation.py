@@ -4,102 +4,20 @@ Any method may end here. docs/confirmation.md gives the rules and their reasons.
 """
 
 import math
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Sequence
 
-import cv2
 import numpy as np
 
 from snapspot.arrays import Array
 from snapspot.geometry import placement
 from snapspot.media.photo import Photo
+from snapspot.methods.evidence import Evidence
 from snapspot.methods.protocol import Collection, Finding, Placement, Refusal
-from snapspot.vision import cells, colour, ink
-from snapspot.vision.alignment import FOUND, Alignment, align
-from snapspot.vision.preview import THUMBNAIL_SIDE
+from snapspot.vision.alignment import align
 from snapspot.vision.pyramid import Pyramid
 
 BASE_SIDE = 600
 """The photo is first decoded at this size or up to twice it."""
-
-
-@dataclass
-class Evidence:
-    """What the photo says about one aligned sheet. Each measurement is made when a rule first asks for it."""
-
-    sheet: int
-    alignment: Alignment
-    photo: Photo
-
-    @cached_property
-    def agreement(self) -> float:
-        """The share of the cells in view that were found."""
-        return float(np.mean(self.alignment.cells[:, cells.SCORE] >= FOUND))
-
-    @cached_property
-    def detail(self) -> float:
-        """How many whole cells of more than a lone edge were found: a measure of area, not of points."""
-        found = self.alignment.cells
-        sureness = np.clip((found[:, cells.SCORE] - FOUND) / 0.15 + 0.3, 0, 1) * (found[:, cells.SCORE] >= FOUND)
-        return float(sureness @ np.minimum(found[:, cells.CORNER] * 3, 1)) * (self.alignment.stride / cells.CELL) ** 2
-
-    @cached_property
-    def reading(self) -> ink.Reading:
-        return ink.read(self.alignment)
-
-    @cached_property
-    def scrutiny(self) -> Array:
-        return ink.scrutinise(self.reading)
-
-    @cached_property
-    def differing(self) -> Array:
-        s = self.scrutiny
-        return (s[:, 0] > 0.15 + 1.5 * s[:, 1]) & (s[:, 2] > 0.3) & (abs(s[:, 3] - 1) < 0.12)
-
-    @cached_property
-    def look(self) -> colour.Look:
-        sheet_side = max(self.alignment.preview.size) * self.alignment.magnification
-        return colour.compare(
-            self.alignment, self.photo.colour(round(1.2 * THUMBNAIL_SIDE * max(self.photo.size) / sheet_side))
-        )
-
-    @cached_property
-    def objection(self) -> str | None:
-        """Why this is not the sheet in the photo, if it is not."""
-        if self.agreement < 0.4:
-            return "only a part of it agrees with the photo"
-        if self.alignment.preview.is_page:
-            if self.detail < 5:
-                return "too little of it is in view"
-            if self.differing.sum() > 2 + 0.02 * len(self.differing):
-                return "it has other print than the photo"
-            return None
-        if self.detail < 16 and self.look.shape_error > 0.2:
-            return "its shape differs"
-        return None
-
-    @property
-    def confidence(self) -> float:
-        return 0.9
-
-    @property
-    def score(self) -> float:
-        return self.agreement * (1 - math.exp(-self.detail / 4 - 0.5))
-
-    def covers(self, other: "Evidence") -> bool:
-        """Whether both claim the same part of the photo."""
-        own, theirs = self.alignment.footprint, other.alignment.footprint
-        shared = cv2.intersectConvexConvex(own, theirs)[0]
-        return bool(shared > 0.5 * min(placement.area(own), placement.area(theirs)))
-
-    def beats(self, other: "Evidence") -> bool:
-        """Whether the photo favours this sheet where the two differ."""
-        if not self.alignment.preview.is_page and not other.alignment.preview.is_page:
-            a, b = self.look, other.look
-            return b.shape_error > 1.5 * a.shape_error + 0.01 or b.colour_error > 1.5 * a.colour_error + 0.005
-        ahead = ink.lead(self.reading, other.reading)
-        return ahead >= 1 and ahead > 2 * ink.lead(other.reading, self.reading)
 
 
 class Hearing:
@@ -107,7 +25,7 @@ class Hearing:
 
     def __init__(self, photo: Photo, collection: Collection, keep_colour: bool = False) -> None:
         self.photo, self._collection = photo, collection
-        self.pyramid = Pyramid(photo.grey(BASE_SIDE, keep_colour), max(photo.size), photo.grey)
+        self.pyramid = Pyramid(photo.grey(BASE_SIDE if keep_colour else 1020, keep_colour), max(photo.size), photo.grey)
         self.accepted: dict[int, Evidence] = {}
         self.refused: dict[int, Evidence] = {}
         self._unplaced: dict[int, float] = {}

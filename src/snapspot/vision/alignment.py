@@ -8,7 +8,7 @@ import numpy as np
 
 from snapspot.arrays import Array
 from snapspot.geometry import bending, placement
-from snapspot.vision import cells
+from snapspot.vision import cells, growth
 from snapspot.vision.preview import Preview
 from snapspot.vision.pyramid import Pyramid
 
@@ -76,7 +76,7 @@ def align(preview: Preview, photo: Pyramid, in_photo: Array, on_sheet: Array, gr
     seeds[:2], seeds[2:4] = on_sheet.T, in_photo.T
     seeds[bending.HOLD_XX] = seeds[bending.HOLD_YY] = seeds[bending.HOLD] = 1
     to_sheet = bending.fit(seeds, len(in_photo), grain / 10, photo.full_side)
-    near = np.hypot(seeds[bending.BEND_X], seeds[bending.BEND_Y]) < grain / 2
+    near = np.hypot(seeds[bending.BEND_X], seeds[bending.BEND_Y]) < grain
     seeds = np.ascontiguousarray(seeds[:, near])
     result = Alignment(preview, photo, to_sheet, seeds, 1, seeds[:0], cells.CELL)
     if seeds.shape[1] < 3 or not result.is_plausible:
@@ -91,10 +91,12 @@ def align(preview: Preview, photo: Pyramid, in_photo: Array, on_sheet: Array, gr
         level = preview.level(zoom)
         stride = cells.CELL if in_view / zoom > 200 else 12 if in_view / zoom > 110 else 8
         inked = cells.inked(level, result.box(zoom), stride, 7.0 if preview.is_page else 2.0)
-        inked = inked[np.argsort(cells.distances(inked, float(zoom), result.anchors))]
-        anchors, to_sheet = cells.grow(level, float(zoom), *result.photo_level(zoom), inked, result.anchors, FOUND)
+        inked = inked[np.argsort(growth.distances(inked, float(zoom), result.anchors))]
+        anchors, to_sheet = growth.grow(level, float(zoom), *result.photo_level(zoom), inked, result.anchors, FOUND)
         if not anchors.shape[1]:
             return result if len(result.cells) else None
+        if zoom == finest and preview.is_page:
+            anchors, to_sheet = _follow_bends(level, zoom, result.photo_level(zoom), inked, anchors, to_sheet)
         result = Alignment(preview, photo, to_sheet, anchors, zoom, inked[inked[:, cells.SCORE] > cells.UNSEEN], stride)
         if not result.is_plausible:
             return None
@@ -102,6 +104,31 @@ def align(preview: Preview, photo: Pyramid, in_photo: Array, on_sheet: Array, gr
             break
         zoom //= 2
     return result
+
+
+def _follow_bends(
+    level: Array, zoom: int, photo: tuple[Array, float], inked: Array, anchors: Array, to_sheet: Array
+) -> tuple[Array, Array]:
+    """Mends what growth got wrong on curled or crumpled paper, and keeps only close matches as anchors."""
+    scores = inked[:, cells.SCORE]
+    seen = np.sort(scores[scores > cells.UNSEEN])
+    good = max(0.72, min(0.85, 1 - 2.5 * (1 - float(seen[len(seen) * 3 // 4])) - 0.05))
+    if seen[len(seen) * 3 // 4] < good or seen[len(seen) // 50] >= good:
+        return anchors, to_sheet
+    for attempt in range(3):
+        mended = growth.mend(level, *photo, inked, good)
+        anchors = growth.anchors_of(level, float(zoom), inked, to_sheet, good)
+        poor = np.flatnonzero((scores < good) & (scores > cells.UNSEEN) & (inked[:, cells.CORNER] > 0.12))
+        poor = poor[:: 1 + len(poor) // 32]
+        if attempt == 2 or (attempt and not mended) or len(poor) < 2:
+            break
+        again = inked[poor]
+        growth.survey(level, float(zoom), *photo, again, anchors, to_sheet, good, cells.WIDEST_SEARCH)
+        better = again[:, cells.SCORE] >= good
+        inked[poor[better]] = again[better]
+        if not better.any():
+            break
+    return anchors, to_sheet
 
 
 def _jacobian(anchors: Array, to_sheet: Array) -> list[list[float]]:

@@ -1,27 +1,23 @@
-"""Lays a sheet on a photo cell by cell, growing outward from a few matched triangles.
-
-A cell is a small square of the sheet. Where the cells placed so far predict it, the photo is sampled and searched for
-the best normalised correlation. A cell that is found becomes an anchor for the next ones.
-"""
+"""Cells: small squares of a sheet, each looked for in the photo by normalised correlation."""
 
 import numpy as np
 
 from snapspot.arrays import Array, Pixels
 from snapspot.compiled import kernel
 from snapspot.geometry import bending
-from snapspot.geometry.bending import HOLD, HOLD_XX, HOLD_XY, HOLD_YY, PHOTO_X, PHOTO_Y, SHEET_X, SHEET_Y
 
 CELL = 16
-WIDEST_SEARCH = 9
-_ROOM = (CELL + 2 * WIDEST_SEARCH + 1) ** 2
+WIDEST_SEARCH = 16
+ROOM = (CELL + 2 * WIDEST_SEARCH + 1) ** 2
 
 X, Y, CONTRAST, CORNER, SCORE, GAIN, GROUND, LOCAL = range(8)
 """The columns of a cell. X and Y are its centre, in pixels of the level. CORNER is near 0 for a lone edge. SCORE is the
 correlation, or UNSEEN. GAIN is the photo's contrast over the sheet's and GROUND the brightness that white has there.
 From LOCAL on stands the affine map from the level into the full-size photo, as `bending.locate` writes it."""
-_TENSOR = LOCAL + 6
-_COLUMNS = _TENSOR + 3
+TENSOR = LOCAL + 6
+_COLUMNS = TENSOR + 3
 UNSEEN = -2.0
+TERMS = 12
 
 
 @kernel
@@ -92,7 +88,7 @@ def sample(photo: Pixels, scale: float, local: Array, size: int, out: Array) -> 
 
 
 @kernel
-def _match(level: Pixels, photo: Pixels, scale: float, cell: Array, radius: int, room: Array) -> bool:
+def match(level: Pixels, photo: Pixels, scale: float, cell: Array, radius: int, room: Array) -> bool:
     """Moves the cell's map to its best correlation within `radius`. False if the best lies on the rim."""
     size, span = CELL + 2 * radius, 2 * radius + 1
     window, template, mask, scores = room[0], room[1], room[2], room[3]
@@ -149,7 +145,7 @@ def _match(level: Pixels, photo: Pixels, scale: float, cell: Array, radius: int,
 
 
 @kernel
-def _structure(level: Pixels, cell: Array) -> None:
+def structure(level: Pixels, cell: Array) -> None:
     """Sets how firmly the cell holds in each direction: its structure tensor, scaled to a larger eigenvalue of 1."""
     left, top, one = np.uint32(cell[X] - CELL / 2), np.uint32(cell[Y] - CELL / 2), np.uint32(1)
     xx = xy = yy = 0
@@ -160,12 +156,12 @@ def _structure(level: Pixels, cell: Array) -> None:
             xx, xy, yy = xx + (falling + rising) ** 2, xy + falling**2 - rising**2, yy + (falling - rising) ** 2
     spread = np.sqrt((xx - yy) ** 2 / 4 + float(xy) ** 2)
     larger = (xx + yy) / 2 + spread + 1
-    cell[_TENSOR], cell[_TENSOR + 1], cell[_TENSOR + 2] = xx / larger, xy / larger, yy / larger
+    cell[TENSOR], cell[TENSOR + 1], cell[TENSOR + 2] = xx / larger, xy / larger, yy / larger
     cell[CORNER] = ((xx + yy) / 2 - spread) / larger
 
 
 @kernel
-def _in_view(local: Array, photo: Pixels, scale: float) -> bool:
+def in_view(local: Array, photo: Pixels, scale: float) -> bool:
     reach_x, reach_y = (abs(local[2]) + abs(local[4])) * 6, (abs(local[3]) + abs(local[5])) * 6
     upright = local[2] * local[5] > local[3] * local[4]
     across = reach_x < local[0] < photo.shape[1] / scale - reach_x
@@ -173,7 +169,7 @@ def _in_view(local: Array, photo: Pixels, scale: float) -> bool:
 
 
 @kernel
-def _place(
+def place(
     level: Pixels, zoom: float, photo: Pixels, scale: float, cell: Array, anchors: Array, count: int, to_photo: Array,
     good: float, widest: int, room: Array,
 ) -> None:  # fmt: skip
@@ -182,96 +178,78 @@ def _place(
     gap = bending.locate(anchors, count, to_photo, cell[X] * zoom, cell[Y] * zoom, CELL * zoom, local) / zoom
     for i in range(2, 6):
         local[i] *= zoom
-    if not _in_view(local, photo, scale):
+    if not in_view(local, photo, scale):
         cell[SCORE] = UNSEEN
         return
     x, y = local[0], local[1]
-    settled = _match(level, photo, scale, cell, 1, room)
+    settled = match(level, photo, scale, cell, 1, room)
     if not settled and cell[SCORE] > 0.4:
-        settled = _match(level, photo, scale, cell, 1, room)
+        settled = match(level, photo, scale, cell, 1, room)
     if (not settled or cell[SCORE] < good) and widest > 1:
         local[0], local[1] = x, y
-        if not _match(level, photo, scale, cell, min(widest, max(3, int(1.5 + gap / 8))), room):
+        if not match(level, photo, scale, cell, min(widest, max(3, int(1.5 + gap / 7))), room):
             cell[SCORE] = min(cell[SCORE], 0.45)
 
 
 @kernel
-def _anchor(anchors: Array, at: int, cell: Array, zoom: float, to_sheet: Array) -> None:
-    anchors[SHEET_X, at], anchors[SHEET_Y, at] = cell[X] * zoom, cell[Y] * zoom
-    anchors[PHOTO_X, at], anchors[PHOTO_Y, at] = cell[LOCAL], cell[LOCAL + 1]
-    weight = cell[SCORE] ** 4
-    anchors[HOLD_XX, at], anchors[HOLD_XY, at] = weight * cell[_TENSOR], weight * cell[_TENSOR + 1]
-    anchors[HOLD_YY, at], anchors[HOLD, at] = weight * cell[_TENSOR + 2], weight * max(cell[CORNER] - 0.03, 0.001)
-    bending.set_bend(anchors, at, to_sheet)
+def refine(level: Pixels, photo: Pixels, scale: float, cell: Array, local: Array, terms: Array) -> float:
+    """Lucas-Kanade on one cell: lets `local` stretch, and the cell blur and catch uneven light.
 
-
-@kernel
-def grow(
-    level: Pixels, zoom: float, photo: Pixels, scale: float, cells: Array, seeds: Array, found: float
-) -> tuple[Array, Array]:
-    """Places `cells`, in their order, starting from the anchors `seeds`; a cell that scores `found` is an anchor.
-
-    `zoom` is the sheet's pixels for each of the level's. Gives the new anchors and their homography from photo to
-    sheet. It gives up, with no anchors, if the first cells fail.
+    Gives the share of the photo's variance left unexplained. Leaves the sheet's pixels in the first row of `terms`
+    and the photo's in the last.
     """
-    first = seeds.shape[1]
-    anchors = np.empty((bending.ROWS, first + len(cells)), np.float32)
-    for row in range(bending.ROWS):
-        for i in range(first):
-            anchors[row, i] = seeds[row, i] * (0.1 if HOLD_XX <= row <= HOLD else 1)
-    room = np.zeros((4, _ROOM), np.float32)
-    side = max(photo.shape) / scale
-    to_sheet = bending.fit(anchors, first, 1.5 * zoom, side)
-    to_photo = bending.inverse(to_sheet)
-    count, tried, refit_at = first, 0, 3
-    waiting = np.ones(len(cells), np.bool_)
-    for second_chance in (False, True):
-        for i in range(len(cells)):
-            if not waiting[i]:
-                continue
-            cell = cells[i]
-            _place(level, zoom, photo, scale, cell, anchors, count, to_photo, found + 0.1, WIDEST_SEARCH, room)
-            if cell[SCORE] == UNSEEN:
-                continue
-            tried += not second_chance
-            if cell[CORNER] == 0:
-                _structure(level, cell)
-            if cell[SCORE] >= found:
-                _anchor(anchors, count, cell, zoom, to_sheet)
-                count, waiting[i] = count + 1, False
-            if count - first >= refit_at:
-                to_sheet = bending.fit(anchors, count, 1.5 * zoom, side)
-                to_photo, refit_at = bending.inverse(to_sheet), refit_at * 5 // 2
-            if not second_chance and tried >= 8 and count - first < 1.2 * np.sqrt(tried):
-                return anchors[:, :0].copy(), to_sheet
-    if count - first < 3:
-        return anchors[:, :0].copy(), to_sheet
-    for row in range(HOLD_XX, HOLD + 1):
-        for i in range(first):
-            anchors[row, i] *= 0.02
-    # The seeds stay in the fit, faintly, for what lone edges leave free.
-    to_sheet = bending.fit(anchors, count, 1.0 * zoom, side)
-    return anchors[:, first:count].copy(), to_sheet
+    height, width = level.shape
+    patch, mean = terms[TERMS], np.float32(0)
+    for row in range(CELL):
+        y = np.uint32(cell[Y] - CELL // 2 + row)
+        above, line, below = level[max(np.int64(y) - 1, 0)], level[y], level[min(np.int64(y) + 1, height - 1)]
+        for column in range(CELL):
+            x, i = np.uint32(cell[X] - CELL // 2 + column), np.uint32(row * CELL + column)
+            left, right = np.uint32(max(np.int64(x) - 1, 0)), np.uint32(min(np.int64(x) + 1, width - 1))
+            here, west, east = np.float32(line[x]), np.float32(line[left]), np.float32(line[right])
+            north, south = np.float32(above[x]), np.float32(below[x])
+            terms[0, i], terms[1, i], terms[2, i] = here, column - 7.5, row - 7.5
+            terms[3, i], terms[4, i] = (east - west) / 2, (south - north) / 2
+            terms[9, i], terms[10, i] = east + west - 2 * here, south + north - 2 * here
+            terms[11, i] = (np.float32(below[right]) + above[left] - above[right] - below[left]) / 4
+    for a in range(4):
+        for i in range(CELL * CELL):
+            terms[5 + a, i] = terms[3 + a % 2, i] * terms[1 + a // 2, i]
+    normal, weights, projections = np.empty((TERMS, TERMS)), np.empty(TERMS), np.empty(TERMS)
+    sums = terms[:TERMS].sum(1)
+    for a in range(TERMS):
+        for b in range(a, TERMS):
+            normal[a, b] = _dot(terms, a, b) - np.float64(sums[a]) * sums[b] / CELL**2
+        normal[a, a] = normal[a, a] * (1.03 if a > 2 else 1.0001) + 1
+    unexplained = 1.0
+    for attempt in range(4):
+        sample(photo, scale, local, CELL, patch)
+        mean = patch.sum() / np.float32(CELL**2)
+        patch -= mean
+        for a in range(TERMS):
+            weights[a] = projections[a] = _dot(terms, a, TERMS)
+        bending.solve(normal.copy(), weights)
+        energy = _dot(terms, TERMS, TERMS)
+        spread = energy - (projections[1] ** 2 + projections[2] ** 2) / normal[1, 1]
+        for a in range(TERMS):
+            energy -= weights[a] * projections[a]
+        before, unexplained = unexplained, min(1.0, (energy + 16) / (spread + 16)) if weights[0] > 0 else 1.0
+        if attempt == 3 or unexplained > min(0.85, before - 0.02):
+            break
+        ux, uy, vx, vy = local[2], local[3], local[4], local[5]
+        for part in range(3):
+            limit = 0.12 if part else 1.0
+            dx = min(max(weights[3 + 2 * part] / weights[0], -limit), limit)
+            dy = min(max(weights[4 + 2 * part] / weights[0], -limit), limit)
+            local[2 * part] -= dx * ux + dy * vx
+            local[2 * part + 1] -= dx * uy + dy * vy
+    patch += mean
+    return unexplained
 
 
 @kernel
-def survey(
-    level: Pixels, zoom: float, photo: Pixels, scale: float, cells: Array, anchors: Array, to_sheet: Array, good: float
-) -> None:
-    """Places and scores `cells` where the anchors, which stay as they are, predict them."""
-    room, to_photo = np.zeros((4, _ROOM), np.float32), bending.inverse(to_sheet)
-    for i in range(len(cells)):
-        _place(level, zoom, photo, scale, cells[i], anchors, anchors.shape[1], to_photo, good, 3, room)
-
-
-@kernel
-def distances(cells: Array, zoom: float, seeds: Array) -> Array:
-    """The square of each cell's distance from the nearest seed, plus a little of that from the first."""
-    out = np.empty(len(cells), np.float32)
-    for i in range(len(cells)):
-        x, y = np.float32(cells[i, X] * zoom), np.float32(cells[i, Y] * zoom)
-        nearest = first = (seeds[SHEET_X, 0] - x) ** 2 + (seeds[SHEET_Y, 0] - y) ** 2
-        for j in range(seeds.shape[1]):
-            nearest = min(nearest, (seeds[SHEET_X, j] - x) ** 2 + (seeds[SHEET_Y, j] - y) ** 2)
-        out[i] = nearest + 0.05 * first
-    return out
+def _dot(terms: Array, a: int, b: int) -> float:
+    total = np.float32(0)
+    for i in range(terms.shape[1]):
+        total += terms[a, i] * terms[b, i]
+    return float(total)

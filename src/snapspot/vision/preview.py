@@ -1,7 +1,7 @@
 """The picture of a sheet that an index keeps, to confirm a match against and to show.
 
-Black print on white is kept as four greys, which is a third the size of a JPEG and quicker to read.
-Anything else is a JPEG.
+Print on white is kept as four greys (sixteen if it is pale), which is a third the size of a JPEG and quicker to read;
+a small JPEG after them gives the ink its colour, if it has any. Anything else is a JPEG.
 """
 
 import struct
@@ -12,6 +12,7 @@ import numpy as np
 import zstandard
 
 from snapspot.arrays import Array, Pixels
+from snapspot.media.raster import to_grey, to_rgb
 from snapspot.vision.pyramid import halve
 
 PAGE_SIDE = 1000
@@ -20,14 +21,13 @@ THUMBNAIL_SIDE = 80
 UNREADABLE_SIDE = 224
 """Ten-point type on A4 is under three pixels tall at this size."""
 
-_HEADER = struct.Struct("<cHH")
-_FOUR_GREYS, _JPEG = b"4", b"J"
-_SHIFTS = np.arange(0, 8, 2, dtype=np.uint8)
-_UNPACKED = (((np.arange(256, dtype=np.uint8)[:, None] >> _SHIFTS) & 3) * 85).view(np.uint32).ravel()
-
-
-def to_grey(pixels: Pixels) -> Pixels:
-    return pixels if pixels.ndim == 2 else cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
+_HEADER = struct.Struct("<BHHI")
+"""Bits for each grey, or 0 for a JPEG alone; width; height; the length of the greys."""
+_BYTES = np.arange(256, dtype=np.uint8)[:, None]
+_UNPACKED = {
+    2: ((_BYTES >> np.arange(0, 8, 2, dtype=np.uint8) & 3) * 85).view(np.uint32).ravel(),
+    4: ((_BYTES >> np.arange(0, 8, 4, dtype=np.uint8) & 15) * 17).view(np.uint16).ravel(),
+}
 
 
 def shrink(pixels: Pixels, side: float) -> Pixels:
@@ -37,20 +37,12 @@ def shrink(pixels: Pixels, side: float) -> Pixels:
     if scale >= 1:
         return pixels
     size = max(1, round(width * scale)), max(1, round(height * scale))
-    # Area averaging is quick only by whole factors.
-    factor = int(1 / scale + 0.4)
-    if factor > 1:
-        pixels = cv2.resize(pixels, (size[0] * factor, size[1] * factor), interpolation=cv2.INTER_LINEAR)
-    return cv2.resize(pixels, size, interpolation=cv2.INTER_AREA if factor > 1 else cv2.INTER_LINEAR)
-
-
-def is_paper(grey: Pixels) -> bool:
-    """Whether a picture is large and mostly one flat tone with fine print on it, as a scanned page is."""
-    if max(grey.shape) < 700:
-        return False
-    sample = grey[::4, ::4]
-    ground = int(np.median(sample))
-    return bool(np.mean(cv2.absdiff(sample, np.full_like(sample, ground)) < 24) > 0.55)
+    # Area averaging is quick only by halves, so the rest is done first, by interpolation.
+    halvings = int(0.5 - np.log2(scale))
+    pixels = cv2.resize(pixels, (size[0] << halvings, size[1] << halvings), interpolation=cv2.INTER_LINEAR)
+    for _ in range(halvings):
+        pixels = halve(pixels)
+    return pixels
 
 
 class Preview:
@@ -58,8 +50,9 @@ class Preview:
 
     def __init__(self, data: bytes) -> None:
         self.data = data
-        self._kind, width, height = _HEADER.unpack_from(data)
+        self._bits, width, height, length = _HEADER.unpack_from(data)
         self.size: tuple[int, int] = width, height
+        self._greys, self._jpeg = data[_HEADER.size : _HEADER.size + length], data[_HEADER.size + length :]
         self._levels: dict[tuple[int, bool], Pixels] = {}
 
     @classmethod
@@ -68,23 +61,35 @@ class Preview:
         side = max(pixels.shape[:2])
         if not readable:
             pixels = shrink(pixels, UNREADABLE_SIDE)
-        elif side <= PAGE_SIDE and not is_pdf and not is_paper(to_grey(pixels)):
+        elif side <= PAGE_SIDE and not is_pdf and not _is_paper(to_grey(pixels)):
             pixels = shrink(pixels, max(PICTURE_SIDE, side / 2))
         height, width = pixels.shape[:2]
-        if max(height, width) >= 700 and _is_plain_print(pixels):
-            return cls(_HEADER.pack(_FOUR_GREYS, width, height) + _pack(to_grey(pixels)))
-        stored = pixels if pixels.ndim == 2 else cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR)
-        jpeg = cv2.imencode(".jpg", stored, [cv2.IMWRITE_JPEG_QUALITY, 70, cv2.IMWRITE_JPEG_OPTIMIZE, 1])[1]
-        return cls(_HEADER.pack(_JPEG, width, height) + jpeg.tobytes())
+        if max(height, width) >= 700 and _is_print(small := shrink(pixels, side / 8)):
+            grey = to_grey(pixels)
+            bits = 4 if _is_pale(grey) else 2
+            greys = _pack(grey, bits)
+            return cls(
+                _HEADER.pack(bits, width, height, len(greys)) + greys + (_jpeg(small) if _tinted(small).any() else b"")
+            )
+        return cls(_HEADER.pack(0, width, height, 0) + _jpeg(pixels))
 
-    @property
-    def is_plain_print(self) -> bool:
-        return bool(self._kind == _FOUR_GREYS)
-
-    @property
+    @cached_property
     def is_page(self) -> bool:
-        """Whether it is kept large enough to compare words."""
-        return max(self.size) >= 700
+        """Whether it is print on plain paper, kept large enough to compare words."""
+        return bool(self._bits) or _is_paper(self.grey)
+
+    @property
+    def is_print_alone(self) -> bool:
+        """Whether it is a page without pictures or coloured areas."""
+        return bool(self._bits)
+
+    @cached_property
+    def grey(self) -> Pixels:
+        if not self._bits:
+            return self._decode(cv2.IMREAD_GRAYSCALE)
+        width, height = self.size
+        packed = np.frombuffer(zstandard.decompress(self._greys), np.uint8)
+        return _UNPACKED[self._bits].take(packed).view(np.uint8)[: width * height].reshape(height, width)
 
     def level(self, zoom: int, soft: bool = True) -> Pixels:
         """Grey, `zoom` times smaller, a power of two; if `soft`, about as blurred as a sharp photo is."""
@@ -96,40 +101,69 @@ class Preview:
             self._levels[zoom, soft] = level
         return self._levels[zoom, soft]
 
-    @cached_property
-    def thumbnail(self) -> Pixels:
-        """RGB, about 80 pixels long."""
-        return shrink(self.colour, THUMBNAIL_SIDE)
-
-    @cached_property
-    def grey(self) -> Pixels:
-        if not self.is_plain_print:
-            return self._decode(cv2.IMREAD_GRAYSCALE)
-        width, height = self.size
-        packed = np.frombuffer(zstandard.decompress(self.data[_HEADER.size :]), np.uint8)
-        return _UNPACKED.take(packed).view(np.uint8)[: width * height].reshape(height, width)
-
     @property
     def colour(self) -> Pixels:
         """RGB."""
-        if self.is_plain_print:
-            return cv2.cvtColor(self.grey, cv2.COLOR_GRAY2RGB)
-        return self._decode(cv2.IMREAD_COLOR_RGB)
+        if not self._bits:
+            return self._decode(cv2.IMREAD_COLOR_RGB)
+        if not self._jpeg:
+            return to_rgb(self.grey)
+        ink = 255 - self._decode(cv2.IMREAD_COLOR_RGB).astype(np.float32)
+        hues = cv2.resize((ink + 2) / (to_grey(ink)[..., None] + 2), self.size)
+        return (255 - np.minimum(hues * (255 - self.grey)[..., None], 255)).astype(np.uint8)
+
+    @cached_property
+    def thumbnail(self) -> Pixels:
+        """RGB, `THUMBNAIL_SIDE` pixels long."""
+        return to_rgb(shrink(self._decode(cv2.IMREAD_COLOR_RGB) if self._jpeg else self.grey, THUMBNAIL_SIDE))
 
     def _decode(self, flags: int) -> Pixels:
-        return np.asarray(cv2.imdecode(np.frombuffer(self.data, np.uint8, offset=_HEADER.size), flags))
+        return np.asarray(cv2.imdecode(np.frombuffer(self._jpeg, np.uint8), flags))
 
 
-def _is_plain_print(pixels: Pixels) -> bool:
-    """Whether four greys lose next to nothing."""
-    small = shrink(pixels, max(pixels.shape[:2]) // 4)
-    if small.ndim == 3 and np.mean(np.ptp(small, axis=2) > 24) > 0.01:
+def _is_paper(grey: Pixels) -> bool:
+    """Whether a picture is large and is mostly fine print on one flat tone, as a scanned page or a slide is."""
+    if max(grey.shape) < 700:
         return False
-    return bool(np.mean(cv2.dilate(to_grey(small), np.ones((5, 5), np.uint8)) < 245) < 0.02)
+    sample = np.ascontiguousarray(grey[::3, ::3])
+    ground = int(np.median(sample[::2, ::2]))
+    marked = (cv2.absdiff(sample, np.full_like(sample, ground)) > 24).view(np.uint8)
+    solid = np.count_nonzero(cv2.erode(marked, np.ones((5, 5), np.uint8)))
+    return bool(np.count_nonzero(marked) < 0.45 * marked.size and solid < 0.4 * np.count_nonzero(marked))
 
 
-def _pack(grey: Pixels) -> bytes:
+def _tinted(pixels: Pixels) -> Array:
+    if pixels.ndim == 2:
+        return np.zeros(pixels.shape, np.bool_)
+    red, green, blue = cv2.split(pixels)
+    return np.maximum(cv2.absdiff(red, green), cv2.absdiff(green, blue)) > 12
+
+
+def _is_print(small: Pixels) -> bool:
+    """Whether the paper between the strokes is white, or a pale grey, nearly everywhere."""
+    paper = cv2.dilate(small, np.ones((3, 3), np.uint8))
+    return bool(
+        np.mean(_tinted(paper) & (to_grey(paper) > 150)) < 0.06
+        and np.mean(to_grey(paper) < 190) < 0.015
+        and np.median(paper) > 215
+    )
+
+
+def _is_pale(grey: Pixels) -> bool:
+    """Whether more than a little of the print is too faint for four greys."""
+    darkest = cv2.erode(grey, np.ones((7, 7), np.uint8))[::4, ::4]
+    return bool(np.count_nonzero((darkest > 150) & (darkest < 215)) > 0.15 * np.count_nonzero(darkest < 215))
+
+
+def _pack(grey: Pixels, bits: int) -> bytes:
     levels: Array = np.zeros(-(-grey.size // 4) * 4, np.uint8)
-    levels[: grey.size] = cv2.convertScaleAbs(grey, alpha=1 / 85).ravel()
-    packed = levels[0::4] | levels[1::4] << 2 | levels[2::4] << 4 | levels[3::4] << 6
-    return zstandard.compress(packed.tobytes(), 1)
+    levels[: grey.size] = cv2.convertScaleAbs(grey, alpha=((1 << bits) - 1) / 255).ravel()
+    for width in (2, 4)[bits // 4 :]:
+        pairs = levels.view("<u2")
+        levels = (pairs | pairs >> 8 - width).astype(np.uint8)
+    return zstandard.compress(levels.tobytes(), 1)
+
+
+def _jpeg(pixels: Pixels) -> bytes:
+    stored = pixels if pixels.ndim == 2 else cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR)
+    return cv2.imencode(".jpg", stored, [cv2.IMWRITE_JPEG_QUALITY, 70, cv2.IMWRITE_JPEG_OPTIMIZE, 1])[1].tobytes()

@@ -8,7 +8,8 @@ from snapspot.methods.protocol import Description
 from snapspot.methods.triangles import postings
 from snapspot.vision import codes
 from snapspot.vision.codes import Encoder, Kind
-from snapspot.vision.preview import PAGE_SIDE, to_grey
+from snapspot.media.raster import to_grey
+from snapspot.vision.preview import PAGE_SIDE
 from snapspot.vision.pyramid import Pyramid
 
 WORDS_SIDE = 690

@@ -1,0 +1,210 @@
+"""Are the sheet's strokes there in the photo?
+
+A cell is compared by its derivative along the line of text. That leaves out rules, bands and shading, which any two
+lines of text share, and keeps the strokes, which they do not. Projecting the photo on the sheet's own strokes is blind
+to noise and to extra ink. Whatever hides ink also changes the paper around it. So strokes that are missing from plain
+paper mean different ink, or none.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from snapspot.arrays import Array, Pixels
+from snapspot.compiled import kernel
+from snapspot.geometry import bending
+from snapspot.vision import cells
+from snapspot.vision.cells import CELL, CORNER, GAIN, GROUND, LOCAL, SCORE, TENSOR, X, Y
+from snapspot.vision.ink import Reading, median
+
+STRENGTH, LIKENESS, PRESENCE, USUAL_LIKENESS, USUAL_PRESENCE, SUPPORT, SHADE, BRIGHTNESS = range(8)
+"""The columns of a cell's measurements:
+
+STRENGTH    the root mean square of the sheet's derivative; 0 if the cell was not measured
+LIKENESS    its correlation with the photo's
+PRESENCE    the photo's projection on it, over the brightness of the paper
+USUAL_      the same two among the neighbours that agree, and SUPPORT, how many and how near those are
+SHADE       the ground of the cell over what the neighbours lead one to expect
+BRIGHTNESS  the photo's mean
+"""
+FAINTEST = 3.0
+_SAMPLES = 24
+
+
+@dataclass(frozen=True)
+class Strokes:
+    """Counts are of cells."""
+
+    inked: float = 0
+    """Those in view that have strokes."""
+    missing: float = 0
+    """Those whose strokes are missing from plain paper."""
+    surely_missing: float = 0
+    """Those of them that lie beside cells that agree, and so cannot have been looked for in the wrong place."""
+    likeness: float = 0
+    """The median correlation of strokes."""
+    drift: tuple[float, float] = (0, 0)
+    """How far cells lie from where their surroundings put them, along the sheet's rows and across, in pixels."""
+
+
+def compare(reading: Reading, colour: Callable[[], Pixels]) -> Strokes:
+    """`colour` gives the photo in RGB. It is called only if strokes are missing, since it may have to decode."""
+    seen, aligned = reading.cells, reading.alignment
+    measured, suspects, sample = _examine(reading.level, *reading.photo, seen, reading.typical)
+    if not len(sample):
+        return Strokes()
+    inked = len(sample) * (1 + len(seen) // (2 * _SAMPLES))
+    likeness = median(measured[sample, LIKENESS])
+    shifts = _shifts(seen[sample], float(reading.zoom), aligned.anchors, aligned.to_sheet)
+    drift = median(shifts[:, 0]), median(shifts[:, 1])
+    own = measured[suspects]
+    shortfall = (0.8 - own[:, [LIKENESS, PRESENCE]] / (own[:, [USUAL_LIKENESS, USUAL_PRESENCE]] + 1e-6)) / 0.15
+    lacking = np.clip(shortfall, 0, 1).prod(1) * (own[:, STRENGTH] > 1.6 * FAINTEST)
+    if lacking.sum() < 1:
+        return Strokes(inked, 0, 0, likeness, drift)
+
+    agreeing = seen[seen[:, SCORE] >= reading.typical]
+    paper = float(np.quantile(agreeing[:, GROUND], 0.66))
+    glare = own[:, BRIGHTNESS] > max(min(1.12 * paper, 243), paper + 6)
+    hidden = glare | (np.abs(own[:, SHADE] - 1) > 0.12)
+    places = seen[suspects][:, [X, Y]]
+    missing = _in_runs(places, lacking, hidden)
+    if missing.sum() > 1 and aligned.preview.is_page:
+        rgb = colour()
+        tints = [_tints(rgb, some, aligned.photo.size[0]) for some in (seen[suspects], agreeing)]
+        low, high = np.quantile(tints[1], [0.03, 0.97], axis=0)
+        missing = _in_runs(places, lacking, hidden | ((tints[0] < low - 0.03) | (tints[0] > high + 0.03)).any(1))
+    return Strokes(inked, float(missing.sum()), float(missing @ (own[:, SUPPORT] > 1.5)), likeness, drift)
+
+
+def _tints(rgb: Pixels, some: Array, photo_width: float) -> Array:
+    """The shares of red and of blue at the cells. A thumb or a sticky note shows in them even if it is as light as paper."""
+    x, y = (some[:, LOCAL : LOCAL + 2] * rgb.shape[1] / photo_width).astype(int).T
+    values = rgb[y.clip(0, rgb.shape[0] - 1), x.clip(0, rgb.shape[1] - 1)].astype(np.float32) + 10
+    shares: Array = values[:, ::2] / values.sum(1, keepdims=True)
+    return shares
+
+
+@kernel
+def _in_runs(places: Array, lacking: Array, hidden: Array) -> Array:
+    """Counts a cell only beside another that lacks strokes too, and not at the rim of something that hides them."""
+    out = np.zeros(len(places), np.float32)
+    for i in np.flatnonzero(lacking):
+        company = 0.0
+        for j in range(len(places)):
+            if max(abs(places[i, 0] - places[j, 0]), abs(places[i, 1] - places[j, 1])) <= CELL:
+                company += -9.0 if hidden[j] else lacking[j] * (i != j)
+        out[i] = lacking[i] * min(max(company, 0), 1)
+    return out
+
+
+@kernel
+def _shifts(some: Array, zoom: float, anchors: Array, to_sheet: Array) -> Array:
+    out, local, to_photo = np.empty((len(some), 2)), np.empty(6, np.float32), bending.inverse(to_sheet)
+    for i in range(len(some)):
+        bending.locate(
+            anchors, anchors.shape[1], to_photo, some[i, X] * zoom, some[i, Y] * zoom, 2 * CELL * zoom, local
+        )
+        x, y = bending.apply(to_sheet, local[0], local[1])
+        found_x, found_y = bending.apply(to_sheet, some[i, LOCAL], some[i, LOCAL + 1])
+        out[i, 0], out[i, 1] = abs(found_x - x) / zoom, abs(found_y - y) / zoom
+    return out
+
+
+@kernel
+def _examine(level: Pixels, photo: Pixels, scale: float, seen: Array, typical: float) -> tuple[Array, Array, Array]:
+    """Measures the cells that score worse than is typical, and a sample of all. Gives the measurements, and the
+    numbers of the cells of each kind that have strokes.
+    """
+    out = np.zeros((len(seen), 8), np.float32)
+    terms = np.empty((cells.TERMS + 1, CELL * CELL), np.float32)
+    xs, ys = seen[:, X].copy(), seen[:, Y].copy()
+    doubtful = 1 - seen[:, SCORE] > min(0.02 + 1.6 * (1 - typical), 0.25)
+    usable = ~doubtful & (seen[:, GROUND] > 8)
+    sample, sampled = np.empty(len(seen), np.int64), 0
+    for i in range(0, len(seen), 1 + len(seen) // (2 * _SAMPLES)):
+        if _measure(level, photo, scale, seen[i], out[i], terms, False):
+            sample[sampled], sampled = i, sampled + 1
+    suspects, suspected = np.empty(len(seen), np.int64), 0
+    apart = np.empty(len(seen), np.float32)
+    for i in np.flatnonzero(doubtful):
+        if not _measure(level, photo, scale, seen[i], out[i], terms, False):
+            continue
+        suspects[suspected], suspected = i, suspected + 1
+        for j in range(len(seen)):
+            apart[j] = (xs[j] - xs[i]) ** 2 + (ys[j] - ys[i]) ** 2 if usable[j] else np.inf
+        total = likeness = presence = contrast = white = 1e-9
+        wanted = 4
+        for _ in range(16):
+            j = np.argmin(apart)
+            if apart[j] == np.inf or not wanted:
+                break
+            weight, apart[j] = 1 / (1 + apart[j] / (2 * CELL) ** 2), np.inf
+            usable[j] = _measure(level, photo, scale, seen[j], out[j], terms, False)
+            if usable[j]:
+                wanted, total, white = wanted - 1, total + weight, white + weight * seen[j, GROUND]
+                likeness, presence = likeness + weight * out[j, LIKENESS], presence + weight * out[j, PRESENCE]
+                contrast += weight * seen[j, GAIN] / seen[j, GROUND]
+        out[i, USUAL_LIKENESS], out[i, USUAL_PRESENCE], out[i, SUPPORT] = likeness / total, presence / total, total
+        if 0.15 < out[i, LIKENESS] < 0.85 * likeness / total:
+            _measure(level, photo, scale, seen[i], out[i], terms, True)
+        _load(level, photo, scale, seen[i], seen[i, LOCAL : LOCAL + 6], terms)
+        out[i, SHADE] = _shade(terms[0], terms[-1], contrast / total, white / total)
+        out[i, PRESENCE] *= max(seen[i, GROUND], 8) / (white / total * min(max(out[i, SHADE], 0.3), 1))
+    return out, suspects[:suspected], sample[:sampled]
+
+
+@kernel
+def _load(level: Pixels, photo: Pixels, scale: float, cell: Array, local: Array, terms: Array) -> None:
+    left, top = np.uint32(cell[X] - CELL / 2), np.uint32(cell[Y] - CELL / 2)
+    for y in range(np.uint32(CELL)):
+        for x in range(np.uint32(CELL)):
+            terms[0, y * np.uint32(CELL) + x] = level[top + y, left + x]
+    cells.sample(photo, scale, local, CELL, terms[-1])
+
+
+@kernel
+def _measure(level: Pixels, photo: Pixels, scale: float, cell: Array, out: Array, terms: Array, bend: bool) -> bool:
+    """Fills the first columns of `out`, once; with `bend`, again if a stretched cell fits better. False if the
+    cell has no strokes to speak of, as a lone rule has not: hairlines fade in print.
+    """
+    if out[STRENGTH] > 0 and not bend:
+        return bool(out[STRENGTH] >= FAINTEST)
+    if cell[CORNER] == 0:
+        cells.structure(level, cell)
+    local = cell[LOCAL : LOCAL + 6].copy()
+    if bend:
+        cells.refine(level, photo, scale, cell, local, terms)
+    else:
+        _load(level, photo, scale, cell, local, terms)
+    # Print runs along or across a sheet: the line's direction is the one with less change.
+    step = 1 if cell[TENSOR] <= 1.6 * cell[TENSOR + 2] else CELL
+    sheet, patch = terms[0], terms[-1]
+    cross = own = theirs = np.float32(1e-3)
+    for i in range(np.uint32(CELL * CELL - 2 * step)):
+        inside = np.float32((step > 1) | (i & np.uint32(CELL - 1) < CELL - 2))
+        a, b = (
+            (sheet[i + np.uint32(2 * step)] - sheet[i]) * inside,
+            (patch[i + np.uint32(2 * step)] - patch[i]) * inside,
+        )
+        cross, own, theirs = cross + a * b, own + a * a, theirs + b * b
+    likeness = cross / np.sqrt(own * (theirs + CELL**2))
+    if not bend or likeness > out[LIKENESS]:
+        out[LIKENESS], out[PRESENCE] = likeness, cross / own * 255 / max(cell[GROUND], 8)
+    out[STRENGTH], out[BRIGHTNESS] = np.sqrt(own) / (2 * CELL), patch.mean()
+    return bool(out[STRENGTH] >= FAINTEST)
+
+
+@kernel
+def _shade(sheet: Array, patch: Array, contrast: float, white: float) -> float:
+    lightest, darkest, mean = sheet.max(), sheet.min(), sheet.mean()
+    sign = 1.0 if lightest - mean <= mean - darkest or lightest > 250 else -1.0  # -1 for light print on dark
+    ground = 0.0
+    for attempt in range(3):  # about the 85th percentile: the mean of what lies beyond the mean, twice
+        total = count = 1e-9
+        for value in patch:
+            beyond = attempt == 0 or sign * (value - ground) >= 0
+            total, count = total + value * beyond, count + beyond
+        ground = total / count
+    return float(contrast * (255 - (lightest if sign > 0 else darkest)) + ground / white)
