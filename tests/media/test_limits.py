@@ -20,12 +20,18 @@ def patched(kind, at, layout, *values):
     return bytes(data)
 
 
+def jpeg_of_many_scans():
+    data = encoded(picture(8, 8), "JPEG", progressive=True)
+    return data[:-2] + data[data.rindex(b"\xff\xda") : -2] * 500 + data[-2:]
+
+
 HUGE_IMAGE = stream(b"/Subtype /Image /Width 60000 /Height 60000 /ColorSpace /DeviceGray /BitsPerComponent 8", b"\0")
 TOO_LARGE = {
     "png": png_declaring(90_000, 90_000),
     "png just over": png_declaring(17_000, 17_000),
     "png one column": png_declaring(1, 200_000_000),
     "jpeg": jpeg_declaring(65_000, 65_000),
+    "jpeg scans": jpeg_of_many_scans(),
     "gif": patched("GIF", 6, "<HH", 65_000, 65_000),
     "bmp": patched("BMP", 18, "<ii", 90_000, 90_000),
     "tiff": patched("TIFF", 18, "<I", 2_000_000_000),

@@ -1,17 +1,21 @@
 """The hot path: a JPEG decoded by libjpeg-turbo straight to a reduced size."""
 
 import io
+import re
 import struct
+from collections.abc import Iterator
 from contextlib import suppress
 
 import simplejpeg
 
 from snapspot.arrays import Pixels
-from snapspot.media.limits import MAX_PIXELS, check_picture
+from snapspot.errors import TooLargeError
+from snapspot.media.limits import MAX_JPEG_SCANS, MAX_PIXELS, check_picture
 from snapspot.media.raster import halve
 
 _MOST_HALVINGS = 3
-_APP1, _START_OF_SCAN = 0xE1, 0xDA
+_APP1, _BASELINE, _START_OF_SCAN = 0xE1, 0xC0, 0xDA
+_SEGMENT = re.compile(rb"\xff([\xc0-\xcf\xda-\xfe])(..)", re.DOTALL)
 _ORIENTATION, _SHORT = 0x0112, 3
 
 
@@ -28,6 +32,16 @@ class Jpeg:
             (width, height), self._colour_space = open_image(io.BytesIO(data), "JPEG").size, "unusual"
         check_picture(width, height, max_pixels)
         self.size: tuple[int, int] = width, height
+        self.orientation, one_scan = 0, False
+        for marker, start, end in _segments(data):
+            if marker == _APP1 and data.startswith(b"Exif\0", start):
+                self.orientation = self.orientation or _orientation_in(data[start + 6 : end])
+            elif marker == _BASELINE:
+                one_scan = True
+            elif marker == _START_OF_SCAN:
+                one_scan = one_scan and data.startswith(b"\3", start)
+        if not one_scan and data.count(b"\xff\xda\0") > MAX_JPEG_SCANS:  # Each one is a pass over the whole picture.
+            raise TooLargeError(f"the JPEG has more than {MAX_JPEG_SCANS} scans, which is the limit")
 
     def decode(self, halvings: int, colour: bool) -> Pixels:
         # Of the eighths that libjpeg offers, only the powers of two have SIMD code: 3/4 is slower than full size.
@@ -54,18 +68,17 @@ class Jpeg:
         return pixels if colour else pixels[..., 0]
 
 
-def exif_orientation(data: bytes) -> int:
-    """Read here, because importing Pillow for it takes longer than finding the photo."""
-    at = 2
-    while at + 4 < len(data) and data[at] == 0xFF and data[at + 1] != _START_OF_SCAN:
-        end = at + 1 if data[at + 1] == 0xFF else at + 2 + int.from_bytes(data[at + 2 : at + 4])
-        if data[at + 1] == _APP1 and data.startswith(b"Exif\0", at + 4):
-            return _orientation_in(data[at + 10 : end])
-        at = end
-    return 1
+def _segments(data: bytes) -> Iterator[tuple[int, int, int]]:
+    """The marker, and the start and end of the content, of each segment up to the first scan's header."""
+    at, marker = 2, 0
+    while marker != _START_OF_SCAN and (found := _SEGMENT.search(data, at)):
+        marker = found[1][0]
+        at = found.start(2) + max(2, int.from_bytes(found[2]))
+        yield marker, found.end(), at
 
 
 def _orientation_in(exif: bytes) -> int:
+    """Read here, because importing Pillow for it takes longer than finding the photo."""
     order = "<" if exif.startswith(b"II") else ">"
     with suppress(struct.error):  # Broken EXIF is common, and no reason to refuse the pixels.
         (directory,) = struct.unpack_from(order + "I", exif, 4)

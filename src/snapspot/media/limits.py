@@ -10,6 +10,8 @@ MAX_SIDE = 100_000
 MAX_PAGES = 100_000
 MAX_BYTES = 1 << 30
 """For what is held in memory whole. A PDF or TIFF on disk is read a page at a time, and may be larger."""
+MAX_JPEG_SCANS = 200
+"""A progressive JPEG has about ten."""
 MAX_FRAME_PIXELS = 36_000_000
 """An 8K video's frames fit."""
 MAX_PAGE_SECONDS = 20.0
@@ -39,6 +41,7 @@ def cap_memory() -> None:
     if sys.platform == "linux":
         import resource
 
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # A dump would hold the document.
         soft, hard = resource.getrlimit(resource.RLIMIT_DATA)
         if not 0 <= soft <= MAX_RENDERER_BYTES:
             resource.setrlimit(resource.RLIMIT_DATA, (MAX_RENDERER_BYTES, hard))

@@ -12,7 +12,7 @@ import numpy as np
 from snapspot.arrays import Array, Pixels
 from snapspot.errors import MediaError
 from snapspot.media import files, raster
-from snapspot.media.jpeg import Jpeg, exif_orientation
+from snapspot.media.jpeg import Jpeg
 from snapspot.media.limits import MAX_PIXELS
 
 if TYPE_CHECKING:
@@ -142,8 +142,8 @@ def _photos_in(file: IO[bytes], path: files.FilePath | None, password: str | Non
 def read_picture(file: IO[bytes], kind: files.Kind, max_pixels: int = MAX_PIXELS) -> Photo:
     """The first picture in a file of any kind but PDF."""
     if kind == "JPEG":
-        data = files.read_whole(file)
-        return Photo(Jpeg(data, max_pixels), exif_orientation(data))
+        jpeg = Jpeg(files.read_whole(file), max_pixels)
+        return Photo(jpeg, jpeg.orientation)
     if kind == "HEIC":
         from snapspot.media.heic import read_heic
 
