@@ -247,16 +247,16 @@ def load(index, options):
                     status, answer = connection.ask("POST", "/v1/find", photo)
                     if status == 200 and named(answer) != right:
                         tally["wrong" if named(answer) else "missed"] += 1
-                tally["server errors" if status >= 500 else "refused" if status >= 400 else "fine"] += 1
+                tally[{5: "server errors", 4: "refused"}.get(status // 100)] += 1
+                tally["of them for overload"] += status == 503
                 if ticket % max(1, options.requests // 10) == 0:
                     memory.append(server.memory_info().rss / 2**20)
         return tally
 
     with serving(index, len(CORES)) as (server, port), ThreadPoolExecutor(CLIENTS) as clients:
         tally = sum(clients.map(client, range(CLIENTS)), Counter())
-    counts = ", ".join(
-        f"{tally[key]} {key}" for key in ("adds", "removes", "server errors", "refused", "wrong", "missed")
-    )
+    keys = "adds", "removes", "server errors", "of them for overload", "refused", "wrong", "missed"
+    counts = ", ".join(f"{tally[key]} {key}" for key in keys)
     print(f"load: {options.requests} requests from {CLIENTS} clients; {counts}")
     print("load: resident memory after each tenth, in MB:", *(f"{megabytes:.0f}" for megabytes in memory))
 

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from snapspot.index import Index
 
 VOTES = 2
-"""Frames in a row that must agree before a new sheet replaces the one shown."""
+"""Recent frames that must agree on a sheet before it is shown."""
 PATIENCE = 4
 """Frames in a row that may miss the sheet shown before it is let go."""
 BLURRED = 0.4
@@ -27,6 +27,7 @@ BLURRED = 0.4
 VIDEO_RATE = 15.0
 """Frames searched per second of video, at most."""
 
+_SEARCH_SIDE = 1000
 _SHARPNESS_SIDE = 480
 
 
@@ -35,7 +36,7 @@ class LiveAnswer(Answer):
     """The settled answer after one more frame."""
 
     held: bool = False
-    """Whether the vote kept something that this frame did not show. Its place is then an earlier frame's."""
+    """Whether this frame was skipped or outvoted. A match's place may then be an earlier frame's."""
 
 
 @dataclass(frozen=True)
@@ -84,15 +85,16 @@ class Tracker:
         self._index, self._top, self._where, self._text = index, top, where, text
         self._sharpness: deque[float] = deque(maxlen=3)  # their median lets two frames in a row be skipped
         self._shown: Answer | None = None
-        self._dissent: list[Answer] = []  # the frames since the last one that agreed with what is shown
+        self._recent: deque[Answer] = deque(maxlen=PATIENCE)
+        self._misses = 0  # frames since the last one that agreed with what is shown
 
     def update(self, frame: PhotoInput, name: str = "frame") -> LiveAnswer:
         """Takes the next frame. An unreadable one raises MediaError and changes nothing."""
         started = time.perf_counter()
         photo = open_photo(frame)
-        skipped = self._is_blurred(photo) and self._shown is not None
-        if not skipped:
-            self._vote(self._index.find(photo, where=self._where, text=self._text, previous=self._hint()))
+        held = self._is_blurred(photo) and self._shown is not None
+        if not held:
+            held = not self._vote(self._index.find(photo, where=self._where, text=self._text, previous=self._hint()))
         assert self._shown is not None
         shown = replace(
             self._shown,
@@ -102,7 +104,7 @@ class Tracker:
             matches=self._shown.matches[: self._top],
             similar=self._shown.similar[: self._top],
         )
-        return LiveAnswer(**vars(shown), held=skipped or bool(self._dissent))
+        return LiveAnswer(**vars(shown), held=held)
 
     def _is_blurred(self, photo: Photo) -> bool:
         now = sharpness(photo)
@@ -111,22 +113,34 @@ class Tracker:
         return blurred
 
     def _hint(self) -> Answer | None:
-        return next((answer for answer in (*self._dissent[::-1], self._shown) if answer and answer.matches), None)
+        return next((answer for answer in reversed(self._recent) if answer.matches), None)
 
-    def _vote(self, answer: Answer) -> None:
-        shown = self._shown
-        if shown is not None and shown.matches and _verdict(answer) != _verdict(shown):
-            self._dissent.append(answer)
-            votes = [_verdict(other) for other in self._dissent[-VOTES:]].count(_verdict(answer))
-            if len(self._dissent) < PATIENCE and (votes < VOTES or _says_less(answer, shown)):
-                fresh = {(match.id, match.page): match for match in answer.matches}
-                self._shown = replace(shown, matches=tuple(fresh.get((m.id, m.page), m) for m in shown.matches))
-                return
-        self._shown, self._dissent = answer, []
+    def _vote(self, answer: Answer) -> bool:
+        """Counts a frame's own answer, and returns whether it is now the one shown."""
+        shown = self._shown or answer  # a camera's first frame has nothing to flicker from
+        self._recent.append(answer)
+        self._misses += 1
+        seconded = sum(_verdict(other) == _verdict(answer) for other in self._recent) >= VOTES
+        if _verdict(answer) == _verdict(shown):
+            accepted = True
+        elif shown.matches and self._misses < PATIENCE:
+            accepted = seconded and self._misses >= VOTES and not _says_less(answer, shown)
+        else:
+            accepted = seconded or not answer.matches
+
+        if accepted:
+            self._shown, self._misses = answer, 0
+        elif self._misses >= PATIENCE:
+            self._shown = replace(answer, status="not_found", matches=(), reason="the frames disagree: hold still")
+        else:
+            fresh = {(match.id, match.page): match for match in answer.matches}
+            self._shown = replace(shown, matches=tuple(fresh.get((m.id, m.page), m) for m in shown.matches))
+        return accepted
 
 
 def sharpness(photo: Photo) -> float:
     """The strength of fine detail across or down, whichever is weaker: a shake smears only one of them."""
+    photo.grey(_SEARCH_SIDE, keep_colour=True)  # so that one decoding serves this and the search
     grey = photo.grey(_SHARPNESS_SIDE)
     return min(
         float(cv2.meanStdDev(cv2.Sobel(grey, cv2.CV_16S, across, down))[1][0, 0]) for across, down in ((2, 0), (0, 2))
@@ -175,7 +189,7 @@ def find_video(
         timeline.append(Span(times[0], times[-1], answer.status, len(times), sheets))
     if not timeline:
         raise MediaError("the video has no frames")
-    winner = max(tallies.values(), key=lambda tally: (bool(tally.best.matches), tally.votes))
+    winner = max(tallies.values(), key=_Tally.rank)
     best = winner.best
     return VideoAnswer(
         name or ("video" if isinstance(video, bytes) else str(video)),
@@ -198,6 +212,10 @@ class _Tally:
     best: Answer
     seconds: float
     votes: int = 0
+
+    def rank(self) -> tuple[bool, int, bool]:
+        """Frames of the table between pages do not outvote a sheet, but one stray frame does not name one."""
+        return bool(self.best.matches) and self.votes >= VOTES, self.votes, bool(self.best.matches)
 
     def count(self, answer: Answer, seconds: float) -> None:
         self.votes += 1

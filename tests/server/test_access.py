@@ -137,9 +137,8 @@ def test_one_ipv6_network_is_one_visitor():
 def test_an_upload_that_stalls_is_given_up_on(server, monkeypatch):
     monkeypatch.setattr(guard, "STALL_SECONDS", 0.1)
     with socket.create_connection(("127.0.0.1", server.owner.base_url.port), timeout=30) as client:
-        client.sendall(
-            f"POST /v1/find HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer {TOKEN}\r\nContent-Length: 99\r\n\r\nabc".encode()
-        )
+        head = f"POST /v1/find HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer {TOKEN}\r\nContent-Length: 99\r\n\r\n"
+        client.sendall(f"{head}abc".encode())
         assert client.makefile("rb").read().startswith(b"HTTP/1.1 408")
     assert server.service.photo_bytes.used == 0
 

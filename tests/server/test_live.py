@@ -33,17 +33,17 @@ def pages(answers):
     [
         ([1, 1, 2, 2, 2], [1, 1, 1, 2, 2]),
         ([1, 2, 1, ABSENT, 1, 3, 1], [1] * 7),
-        ([1, ABSENT, ABSENT, ABSENT, ABSENT, 2], [1, 1, 1, 1, None, 2]),
-        ([1, 2, 3, 2, 3], [1, 1, 1, 1, 3]),
+        ([1, ABSENT, ABSENT, ABSENT, ABSENT, 2, 2], [1, 1, 1, 1, None, None, 2]),
+        ([1, ABSENT, ABSENT, 2, 3, 3], [1, 1, 1, 1, None, 3]),
+        ([ABSENT, 1, ABSENT, 1, ABSENT], [None, None, None, 1, 1]),
     ],
-    ids=["a turn", "stray frames", "the page leaves", "no majority"],
+    ids=["a turn", "stray frames", "the page leaves", "no majority", "found now and then"],
 )
 def test_the_vote(index, seen, settled):
     answers = list(track(index, map(frame, seen)))
     assert pages(answers) == settled
-    assert [answer.held for answer in answers] == [
-        shown not in (page, None) for page, shown in zip(seen, settled, strict=True)
-    ]
+    outvoted = [(shown or ABSENT) != page for page, shown in zip(seen, settled, strict=True)]
+    assert [answer.held for answer in answers] == outvoted
 
 
 def test_the_outline_follows_the_camera(index):
@@ -97,8 +97,8 @@ def test_a_video_gives_its_majority_and_a_timeline(index, tmp_path, name, codec)
     assert [span["start"] for span in timeline] == pytest.approx([0, 8 / 30, 22 / 30], abs=0.002)
 
 
-def test_a_video_of_nothing_is_not_found_and_a_broken_one_is_an_error(index, tmp_path):
-    video = write_video(tmp_path / "clip.mp4", "mpeg4", [frame(ABSENT)] * 2)
+def test_one_stray_frame_names_no_sheet_and_a_broken_video_is_an_error(index, tmp_path):
+    video = write_video(tmp_path / "clip.mp4", "mpeg4", [frame(1)] + [frame(ABSENT)] * 12)
     answer = find_video(index, video.read_bytes())
     assert answer.status == "not_found" and answer.reason
     with pytest.raises(MediaError):

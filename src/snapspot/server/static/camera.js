@@ -11,7 +11,10 @@ const REFUSALS = {
 /** A heading and advice for an error from `Camera.open`. */
 export function explainRefusal(error) {
   if (!isSecureContext) {
-    return ["Camera needs HTTPS", "Browsers keep the camera from plain HTTP. Start the server with --phone, or choose a photo."];
+    return [
+      "Camera needs HTTPS",
+      "Browsers keep the camera from plain HTTP. Start the server with --phone, or choose a photo.",
+    ];
   }
   return REFUSALS[error.name] ?? ["Camera unavailable", `${error.message} You can still choose a photo.`];
 }
@@ -22,7 +25,8 @@ export class Camera {
   /** The camera with this id, or else the one that faces away. */
   static async open(video, id) {
     const which = id ? { deviceId: { exact: id } } : { facingMode: "environment" };
-    const stream = await navigator.mediaDevices.getUserMedia({ video: { ...which, width: 1280, height: 720 } });
+    const uncropped = { width: FRAME_SIDE, height: (FRAME_SIDE * 3) / 4, resizeMode: "none" };
+    const stream = await navigator.mediaDevices.getUserMedia({ video: { ...which, ...uncropped } });
     return Object.assign(new Camera(), { video, stream, track: stream.getVideoTracks()[0] });
   }
 

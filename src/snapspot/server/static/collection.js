@@ -37,7 +37,9 @@ async function list(after) {
     $("more").hidden = next === null;
     $("count").textContent = count(page.total, "item");
     $("no-items").hidden = $("items").hasChildNodes();
-    $("no-items").textContent = page.total ? "No item has that in its name or details." : "Nothing here yet. Add PDFs or pictures, or drop them here.";
+    $("no-items").textContent = page.total
+      ? "No item has that in its name or details."
+      : "Nothing here yet. Add PDFs or pictures, or drop them here.";
   } catch (error) {
     Object.assign($("no-items"), { hidden: false, textContent: error.message });
   }
@@ -49,13 +51,18 @@ function tile(id, sheet, title, ...lines) {
 }
 
 function itemTile({ id, metadata, sheets, spots, rating, warnings }) {
-  const facts = [count(sheets, "sheet"), spots.length && count(spots.length, "spot"), rating != null && `rated\u00a0${Math.round(100 * rating)}%`];
+  const facts = [
+    count(sheets, "sheet"),
+    spots.length && count(spots.length, "spot"),
+    rating != null && `rated\u00a0${Math.round(100 * rating)}%`,
+  ];
   return tile(
     id,
     1,
     titleOf(metadata) ?? id,
     html("span", { class: "muted" }, facts.filter(Boolean).join(" · ")),
-    warnings.length && html("span", { class: "warnings" }, sheets > 1 ? "Some sheets are hard to find" : "Hard to find"),
+    warnings.length &&
+      html("span", { class: "warnings" }, sheets > 1 ? "Some sheets are hard to find" : "Hard to find"),
   );
 }
 
@@ -84,15 +91,28 @@ async function add(task, file, replace, password) {
 function listOf(lines, style) {
   const rest = lines.length - MOST_LISTED;
   const shown = [...lines.slice(0, MOST_LISTED), ...(rest > 0 ? [`and ${rest} more`] : [])];
-  return html("ul", { class: style }, shown.map((line) => html("li", {}, line)));
+  return html(
+    "ul",
+    { class: style },
+    shown.map((line) => html("li", {}, line)),
+  );
 }
 
 const changesIn = (report) => CHANGES.filter((change) => report[change].length);
 
 function conclude(task, report) {
-  task.append(listOf([...report.skipped, ...report.warnings].map(({ name, cause }) => `${name}: ${cause}`), "warnings"));
+  task.append(
+    listOf(
+      [...report.skipped, ...report.warnings].map(({ name, cause }) => `${name}: ${cause}`),
+      "warnings",
+    ),
+  );
   list();
-  return changesIn(report).map((change) => `${report[change].length} ${change}`).join(", ") || "Nothing changed";
+  return (
+    changesIn(report)
+      .map((change) => `${report[change].length} ${change}`)
+      .join(", ") || "Nothing changed"
+  );
 }
 
 function importCatalogue(files) {
@@ -108,7 +128,10 @@ function importCatalogue(files) {
 async function sync(task) {
   const plan = await task.send("POST", "v1/sync?dry_run=true&confirmed=true");
   if (!changesIn(plan).length) return conclude(task, plan);
-  const body = changesIn(plan).map((change) => [html("h3", {}, `${plan[change].length} to be ${change}`), listOf(plan[change], "muted")]);
+  const body = changesIn(plan).map((change) => [
+    html("h3", {}, `${plan[change].length} to be ${change}`),
+    listOf(plan[change], "muted"),
+  ]);
   if (!(await ask("Sync with the server's folder?", body, "Sync"))) return "Cancelled";
   try {
     return conclude(task, await task.send("POST", "v1/sync"));
@@ -122,8 +145,15 @@ async function sync(task) {
 async function findDuplicates(task) {
   const { groups } = await task.send("GET", "v1/duplicates");
   const cards = groups.map((group) => {
-    const tiles = group.map((sheet) => tile(sheet.id, sheet.sheet, sheet.id, html("span", { class: "muted" }, placeOf(sheet))));
-    return html("div", { class: "card" }, html("h2", {}, "A camera cannot tell these apart"), html("ul", { class: "tiles" }, tiles));
+    const tiles = group.map((sheet) =>
+      tile(sheet.id, sheet.sheet, sheet.id, html("span", { class: "muted" }, placeOf(sheet))),
+    );
+    return html(
+      "div",
+      { class: "card" },
+      html("h2", {}, "A camera cannot tell these apart"),
+      html("ul", { class: "tiles" }, tiles),
+    );
   });
   fill($("duplicate-groups"), cards);
   return groups.length ? count(groups.length, "group") : "None found";

@@ -25,7 +25,8 @@ export async function enter(parameters) {
 }
 
 export async function mayLeave() {
-  if (unsaved && (await ask("Discard your changes?", html("p", {}, "They have not been saved."), "Discard"))) unsaved = false;
+  if (unsaved && (await ask("Discard your changes?", html("p", {}, "They have not been saved."), "Discard")))
+    unsaved = false;
   return !unsaved;
 }
 
@@ -44,8 +45,13 @@ function load(loaded, number) {
   unsaved = false;
   report("");
   const rating = item.rating != null && `rated ${Math.round(100 * item.rating)}% for ease of finding`;
-  $("item-facts").textContent = [item.sources.join(", "), count(item.sheets, "sheet"), rating].filter(Boolean).join(" · ");
-  fill($("item-warnings"), item.warnings.map((warning) => html("li", {}, warning)));
+  $("item-facts").textContent = [item.sources.join(", "), count(item.sheets, "sheet"), rating]
+    .filter(Boolean)
+    .join(" · ");
+  fill(
+    $("item-warnings"),
+    item.warnings.map((warning) => html("li", {}, warning)),
+  );
   const onChange = (metadata) => {
     draft.metadata = metadata;
     edited();

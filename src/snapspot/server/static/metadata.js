@@ -27,7 +27,11 @@ export function linkOrText(value) {
 
 const keyAmong = (keys, wanted) => wanted.map((name) => keys.find((key) => key.toLowerCase() === name)).find(Boolean);
 
-const titleKey = (metadata) => keyAmong(Object.keys(metadata).filter((key) => metadata[key]), TITLE_KEYS);
+const titleKey = (metadata) =>
+  keyAmong(
+    Object.keys(metadata).filter((key) => metadata[key]),
+    TITLE_KEYS,
+  );
 
 export function titleOf(metadata) {
   const key = titleKey(metadata);
@@ -43,7 +47,8 @@ export function describe(metadata) {
     .filter((key) => key !== linkKey && metadata[key] !== "")
     .map((key) => [html("dt", {}, key), html("dd", {}, linkOrText(metadata[key]))]);
   const url = webAddress(metadata[linkKey]);
-  const button = url && outward(url, { class: "button primary", "aria-label": `Open ${url.host}` }, url.host, icon("out"));
+  const button =
+    url && outward(url, { class: "button primary", "aria-label": `Open ${url.host}` }, url.host, icon("out"));
   return [rows.length && html("dl", {}, rows), button];
 }
 
@@ -63,7 +68,9 @@ export function metadataEditor(metadata, onChange) {
     const named = new Map();
     for (const { name, value, original } of rows) {
       const key = name.value.trim();
-      name.setCustomValidity(!value.value ? "" : !key ? "Name this field." : named.has(key) ? "This name is in use." : "");
+      name.setCustomValidity(
+        !value.value ? "" : !key ? "Name this field." : named.has(key) ? "This name is in use." : "",
+      );
       // A value that was not touched keeps its type and line breaks.
       if (value.value) named.set(key, value.value === original.shown ? original.value : value.value);
     }
@@ -71,7 +78,12 @@ export function metadataEditor(metadata, onChange) {
   };
   const addRow = (key, stored) => {
     const name = html("input", { value: key, placeholder: "Field", "aria-label": "Field name", oninput: changed });
-    const value = html("input", { value: asText(stored), placeholder: "Value", "aria-label": key || "Value", oninput: changed });
+    const value = html("input", {
+      value: asText(stored),
+      placeholder: "Value",
+      "aria-label": key || "Value",
+      oninput: changed,
+    });
     const row = { name, value, original: { shown: value.value, value: stored } };
     const onclick = () => {
       rows.delete(row);
@@ -79,15 +91,30 @@ export function metadataEditor(metadata, onChange) {
       more.focus();
       changed();
     };
-    const remove = html("button", { type: "button", class: "quiet", "aria-label": `Remove ${key || "field"}`, onclick }, icon("cross"));
+    const remove = html(
+      "button",
+      { type: "button", class: "quiet", "aria-label": `Remove ${key || "field"}`, onclick },
+      icon("cross"),
+    );
     const node = html("div", { class: "field" }, name, value, remove);
     rows.add(row);
     more.before(node);
     return name;
   };
-  const more = html("button", { type: "button", class: "quiet", onclick: () => addRow("", "").focus() }, icon("plus"), "Add a field");
+  const more = html(
+    "button",
+    { type: "button", class: "quiet", onclick: () => addRow("", "").focus() },
+    icon("plus"),
+    "Add a field",
+  );
   const editor = html("div", { class: "fields" }, more);
   const entries = Object.entries(metadata);
-  for (const [key, value] of entries.length ? entries : [["title", ""], ["url", ""]]) addRow(key, value);
+  for (const [key, value] of entries.length
+    ? entries
+    : [
+        ["title", ""],
+        ["url", ""],
+      ])
+    addRow(key, value);
   return editor;
 }

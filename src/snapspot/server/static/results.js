@@ -55,7 +55,11 @@ function showMatches({ status, matches }) {
     shownKey = key;
     cards = new Map(shown.map((match) => [keyOf(match), card(match)]));
     const rest = matches.length - shown.length;
-    fill($("results"), [...cards.values()].map(({ node }) => node), rest && html("p", { class: "muted" }, `And ${rest} more.`));
+    fill(
+      $("results"),
+      [...cards.values()].map(({ node }) => node),
+      rest && html("p", { class: "muted" }, `And ${rest} more.`),
+    );
   }
   for (const match of shown) cards.get(keyOf(match)).update(match, status === "found");
 }
@@ -72,10 +76,19 @@ function card(match) {
     html(
       "a",
       { class: "marked", href: itemPage(match.id, match.sheet) },
-      html("img", { src: previewUrl(match.id, match.sheet, 480), alt: `${nameOf(match)}, with the part in view marked` }),
+      html("img", {
+        src: previewUrl(match.id, match.sheet, 480),
+        alt: `${nameOf(match)}, with the part in view marked`,
+      }),
       svg("svg", { viewBox: "0 0 1 1", preserveAspectRatio: "none", "aria-hidden": "true" }, region),
     );
-  const names = html("div", {}, html("h3", {}, title ?? match.id), title && html("p", { class: "muted" }, match.id), subtitle);
+  const names = html(
+    "div",
+    {},
+    html("h3", {}, title ?? match.id),
+    title && html("p", { class: "muted" }, match.id),
+    subtitle,
+  );
   const facts = html("div", { class: "facts" }, names, describe(match.metadata));
   const node = html("article", { class: "card match" }, html("div", { class: "summary" }, sheet, facts), chips, inView);
   const [showChips, showLinks] = [whenChanged(chips), whenChanged(links)];
@@ -88,8 +101,9 @@ function card(match) {
     inView.hidden = !sure || !(now.text || urls.length);
     words.hidden = !now.text;
     showLinks(urls, () => urls.map((url) => html("li", {}, linkOrText(url))));
-    showChips(now.spots.map((spot) => spotKey(now, spot)), () =>
-      now.spots.map((spot) => html("button", { onclick: () => showSpot(spot) }, spotName(spot))),
+    showChips(
+      now.spots.map((spot) => spotKey(now, spot)),
+      () => now.spots.map((spot) => html("button", { onclick: () => showSpot(spot) }, spotName(spot))),
     );
   };
   return { node, update };
@@ -106,7 +120,12 @@ function whenChanged(parent) {
 
 function refused(similar) {
   const rows = similar.map((sheet) =>
-    html("li", {}, html("a", { href: itemPage(sheet.id, sheet.sheet) }, nameOf(sheet)), html("p", { class: "muted" }, sheet.reason)),
+    html(
+      "li",
+      {},
+      html("a", { href: itemPage(sheet.id, sheet.sheet) }, nameOf(sheet)),
+      html("p", { class: "muted" }, sheet.reason),
+    ),
   );
   const summary = html("summary", {}, "The nearest sheets, and why not");
   return rows.length && html("div", { class: "card" }, html("details", {}, summary, html("ul", {}, rows)));

@@ -18,8 +18,14 @@ export function editSpots(allSpots, sheetNumber, sheetCount, edited) {
 function render() {
   const here = spots.filter((spot) => (spot.first_page ?? 1) <= sheet && sheet <= (spot.last_page ?? sheets));
   shown = new Map(here.map((spot, position) => [spot, nodesOf(spot, position + 1)]));
-  fill($("boxes"), [...shown.values()].map(({ box }) => box));
-  fill($("spot-forms"), [...shown.values()].map(({ form }) => form));
+  fill(
+    $("boxes"),
+    [...shown.values()].map(({ box }) => box),
+  );
+  fill(
+    $("spot-forms"),
+    [...shown.values()].map(({ form }) => form),
+  );
   here.forEach(place);
 }
 
@@ -42,7 +48,9 @@ function nodesOf(spot, number) {
   );
   const range = { first_page: spot.first_page ?? 1, last_page: spot.last_page ?? sheets };
   const pages = Object.entries({ first_page: "From sheet", last_page: "To sheet" }).map(([key, label]) =>
-    numberField(label, range[key], { min: 1, max: sheets }, (value) => Object.assign(spot, Object.assign(range, { [key]: value }))),
+    numberField(label, range[key], { min: 1, max: sheets }, (value) =>
+      Object.assign(spot, Object.assign(range, { [key]: value })),
+    ),
   );
   const onChange = (metadata) => {
     spot.metadata = metadata;
@@ -58,13 +66,23 @@ function nodesOf(spot, number) {
     "fieldset",
     {},
     html("legend", {}, `Spot ${number}`),
-    html("details", {}, html("summary", {}, "Position"), html("div", { class: "numbers" }, edges), sheets > 1 && html("div", { class: "numbers" }, pages)),
+    html(
+      "details",
+      {},
+      html("summary", {}, "Position"),
+      html("div", { class: "numbers" }, edges),
+      sheets > 1 && html("div", { class: "numbers" }, pages),
+    ),
     metadataEditor(spot.metadata, onChange),
     html("button", { type: "button", class: "quiet danger", onclick }, `Remove spot ${number}`),
   );
   form.addEventListener("invalid", () => (form.querySelector("details").open = true), true);
   const onpointerdown = (event) => grab(event, spot);
-  return { form, edges, box: html("div", { class: "box", "aria-hidden": "true", onpointerdown }, html("b", {}, String(number)), html("i")) };
+  return {
+    form,
+    edges,
+    box: html("div", { class: "box", "aria-hidden": "true", onpointerdown }, html("b", {}, String(number)), html("i")),
+  };
 }
 
 function place(spot) {
