@@ -18,7 +18,7 @@ from snapspot.vision import contours
 from snapspot.vision.contours import CENTRE, RADIUS, Subject
 from snapspot.vision.galif import galif
 from snapspot.vision.keypoints import orb_features
-from snapspot.vision.paper import face_on, sheet_outline, whiten_paper
+from snapspot.vision.paper import face_on, is_all_paper, sheet_outline, whiten_paper
 from snapspot.vision.preview import shrink, to_grey
 
 _SIDE = 640
@@ -39,6 +39,8 @@ class ContourParameters:
     edge_threshold: float = 30
     """Canny's upper threshold."""
     words: int = 180
+    softness: float = 0.06
+    """How far a descriptor's count spreads to words other than its nearest. The paper has 0."""
     density: bool = True
     """Leave out sheets whose number of points differs from the photo's by more than a factor of `density_ratio`."""
     density_ratio: float = 2.5
@@ -54,6 +56,8 @@ class ContourParameters:
     """Reorder those by the difference in sigma."""
     fine: bool = True
     """Match them with ORB."""
+    fine_within: float = 1.3
+    """ORB passes over those whose rough distance is more than this many times the least. The paper matches all."""
     orb_features: int = 500
     least_inliers: int = 15
     """The paper has 100."""
@@ -66,6 +70,19 @@ class ContourParameters:
         require_within(self, alpha=(0.01, 0.3), patch=(0.1, 20), edge_threshold=(1, 1000), words=(2, 4096))
         require_within(self, keep_inner=(1, 10**6), keep_middle=(1, 10**6), keep=(1, 10**6), density_ratio=(1, 1000))
         require_within(self, orb_features=(10, 10_000), least_inliers=(5, 10_000), least_ratio=(0, 1))
+        require_within(self, fine_within=(1, 10**6), softness=(0, 1))
+
+
+def _views(photo: Photo) -> Iterator[tuple[Pixels, Array]]:
+    """The whole photo, and the sheet if its outline shows, each with a homography to fractions of the photo."""
+    grey = shrink(photo.grey(_SIDE * 3 // 4), _SIDE)
+    # Where paper fills the frame, a light quadrilateral is more likely a label or a picture frame's mat.
+    if whole_first := is_all_paper(grey):
+        yield grey, contours.to_fractions(grey)
+    if (outline := sheet_outline(grey)) is not None:
+        yield face_on(photo.grey(2 * _SIDE), outline)
+    if not whole_first:
+        yield grey, contours.to_fractions(grey)
 
 
 class Contour(RowMethod[ContourParameters]):
@@ -115,33 +132,32 @@ class Contour(RowMethod[ContourParameters]):
         return failures[0] if failures else Finding(reason="no contour stands out from the background")
 
     def subjects(self, photo: Photo) -> Iterator[Subject]:
-        """Preprocessing: the subject on the sheet whose outline shows, if one does; then that of the whole photo."""
-        grey = shrink(photo.grey(_SIDE * 3 // 4), _SIDE)
-        views = [(grey, contours.to_fractions(grey))]
-        if (outline := sheet_outline(grey)) is not None:
-            views.insert(0, face_on(photo.grey(2 * _SIDE), outline))
-        for view, to_fractions in views:
+        """Preprocessing: what the subject may be, likeliest first."""
+        for view, to_fractions in _views(photo):
             prepared = contours.sharpen(whiten_paper(view))
             if subject := contours.find_subject(prepared, self.parameters.frame == "circle", is_photo=True):
                 yield replace(subject, to_picture=np.diag([*photo.size, 1]) @ to_fractions @ subject.to_picture)
 
-    def shortlist(self, subject: Subject, collection: Collection) -> Array:
-        """The rough match: sheet numbers, best first."""
+    def shortlist(self, subject: Subject, collection: Collection) -> dict[int, float]:
+        """The rough match: sheets, best first, each with its distance."""
         query = self._signature(self._galif(subject))
         if not (found := gather(collection.search(query))):
-            return np.zeros(0, np.int64)
+            return {}
         rows = signatures.cascade(found["distances"], found["rank"], self._keeps(query))
         if self.parameters.sigma:
             rows = rows[np.argsort(np.abs(found["sigma"][rows] - query["sigma"]), kind="stable")]
-        sheets: Array = found["sheet"][rows]
-        return sheets
+        distances = np.sqrt(found["distances"][rows].sum(axis=1))
+        return dict(zip(found["sheet"][rows].tolist(), distances.tolist(), strict=True))
 
-    def choose(self, sheets: Array, subject: Subject, photo: Photo, collection: Collection) -> Finding:
-        """The fine match among the shortlisted `sheets`."""
+    def choose(self, shortlist: dict[int, float], subject: Subject, photo: Photo, collection: Collection) -> Finding:
+        """The fine match among the shortlisted sheets."""
         parameters = self.parameters
-        if not len(sheets):
+        if not shortlist:
             return Finding(reason=NOTHING_AGREES)
-        matches = match_finely(sheets, self._orb(subject), collection)
+        sheets, distances = np.array(list(shortlist)), np.array(list(shortlist.values()))
+        near = (distances <= parameters.fine_within * distances.min()) & parameters.fine
+        matches = match_finely(sheets[near], self._orb(subject), collection)
+        matches += [FineMatch(sheet, 0, 0) for sheet in sheets[~near].tolist()]
         passed, failed = accept(matches, parameters.least_inliers, parameters.least_ratio)
         stored, from_photo = gather(collection.search({"sheets": sheets})), np.linalg.inv(subject.to_picture)
 
@@ -153,7 +169,9 @@ class Contour(RowMethod[ContourParameters]):
             return Candidate(match.sheet, stored["to_sheet"][row] @ between @ from_photo, score, match.inliers)
 
         candidates = [candidate(match, match.ratio, by_orb=True) for match in passed]
-        refusals = [Refusal(match.sheet, match.ratio, "too few ORB inliers") for match in failed]
+        refusals = [
+            Refusal(match.sheet, match.ratio, "its contours are alike, but ORB did not match it") for match in failed
+        ]
         finding = conclude(candidates, refusals, photo, collection, parameters.confirm)
         if finding.sightings or (parameters.fine and not parameters.confirm):
             return finding
@@ -179,13 +197,18 @@ class Contour(RowMethod[ContourParameters]):
         points, descriptors = orb_features(subject.grey, most, contrast=6, levels=3)
         return {"orb_points": points, "orb": descriptors}
 
+    def count_words(self, description: Arrays) -> Array:
+        """The bag of words of each ring."""
+        vocabulary, softness = self.model["vocabulary"], self.parameters.softness
+        return signatures.count_words(description["galif"], description["ring"], vocabulary, softness)
+
     def _signature(self, points: Arrays) -> Arrays:
         """One row each of the normalised histograms by ring, the density and sigma."""
-        counts = signatures.count_words(points["galif"], points["ring"], self.model["vocabulary"])
+        counts = self.count_words(points)
         whole = counts.sum(axis=0)
         return {
             "histograms": signatures.normalise(counts if self.parameters.rings else whole[None])[None],
-            "density": np.array([whole.sum()]),
+            "density": np.array([len(points["ring"])]),
             "sigma": np.array([signatures.sigma(whole)]),
         }
 

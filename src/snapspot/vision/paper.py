@@ -15,14 +15,21 @@ _MARGIN = 0.015
 _CELLS = 32
 
 
+def is_all_paper(grey: Pixels) -> bool:
+    """Whether the photo's rim is about as light as anything in it."""
+    sample = grey[::8, ::8]
+    rim = np.concatenate([sample[0], sample[-1], sample[:, 0], sample[:, -1]])
+    return bool(np.median(rim) > 0.75 * np.percentile(sample, 99))
+
+
 def sheet_outline(grey: Pixels) -> Array | None:
     """The largest quadrilateral that is lighter than what lies round it, clockwise, in fractions of the photo."""
     small = cv2.pyrDown(grey)
     edges = cv2.dilate(cv2.Canny(small, 15, 45), np.ones((2, 2), np.uint8))
-    hulls = (cv2.convexHull(chain) for chain in cv2.findContours(edges, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0])
-    for hull in sorted((hull for hull in hulls if cv2.contourArea(hull) > 0.02 * small.size), key=cv2.contourArea)[
-        ::-1
-    ]:
+    least_area = 0.02 * small.size
+    chains, _ = cv2.findContours(edges, cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE)
+    hulls = [cv2.convexHull(chain) for chain in chains if len(chain) ** 2 > 8 * least_area]
+    for hull in sorted((hull for hull in hulls if cv2.contourArea(hull) > least_area), key=cv2.contourArea)[::-1]:
         outline = cv2.approxPolyDP(hull, 0.02 * cv2.arcLength(hull, True), True)[:, 0].astype(np.float32)
         if len(outline) == 4 and area(outline) ** 2 > 0.9 * cv2.contourArea(hull) ** 2 and _is_lighter(small, outline):
             fractions: Array = (outline if area(outline) > 0 else outline[::-1]) / small.shape[::-1]

@@ -25,18 +25,22 @@ def learn_vocabulary(descriptors: Array, words: int) -> Array:
     )
 
 
-def count_words(descriptors: Array, rings: Array, vocabulary: Array) -> Array:
-    """(ring, word): how many of each ring's descriptors are nearest to each word."""
-    words = (descriptors.astype(np.float32) @ vocabulary.T - (vocabulary**2).sum(axis=1) / 2).argmax(axis=1)
-    return np.bincount(rings.astype(int) * len(vocabulary) + words, minlength=RINGS * len(vocabulary)).reshape(
-        RINGS, -1
-    )
+def count_words(descriptors: Array, rings: Array, vocabulary: Array, softness: float = 0) -> Array:
+    """(ring, word): how many of each ring's descriptors are nearest to each word.
+
+    With `softness`, a descriptor is shared among the words by a Gaussian of its distance, with that variance.
+    """
+    nearness = descriptors.astype(np.float32) @ vocabulary.T - (vocabulary**2).sum(axis=1) / 2
+    nearness -= nearness.max(axis=1, keepdims=True)
+    shares = np.exp(np.maximum(nearness / softness, -30)) if softness else (nearness == 0).astype(np.float32)
+    counts: Array = np.eye(RINGS, dtype=np.float32)[:, rings] / shares.sum(axis=1) @ shares
+    return counts
 
 
 def normalise(counts: Array) -> Array:
     """Each histogram at unit length. An empty one stays zero."""
     lengths: Array = np.linalg.norm(counts, axis=-1, keepdims=True)
-    return (counts / np.maximum(lengths, 1)).astype(np.float32)
+    return (counts / np.maximum(lengths, 1e-3)).astype(np.float32)
 
 
 @kernel

@@ -19,6 +19,7 @@ from snapspot.vision.preview import shrink, to_grey
 
 TOO_LITTLE_DETAIL = "too little detail: move closer, or hold the camera still"
 _EASY_POINTS = 200
+_MOST_PAIRS = 300
 
 
 @dataclass(frozen=True)
@@ -157,6 +158,20 @@ def _vote(order: Array, bounds: Array, photo_points: Array, rows: Array, weights
     return votes, cast
 
 
+@kernel
+def _company(here: Array, there: Array) -> Array:
+    """For each pair, the share of the pairs near it in the photo that are also near it on the sheet."""
+    shares = np.empty(len(here))
+    for i in range(len(here)):
+        near_here = near_in_both = 0
+        for j in range(len(here)):
+            is_near = (here[i, 0] - here[j, 0]) ** 2 + (here[i, 1] - here[j, 1]) ** 2 < 0.06**2
+            near_here += is_near
+            near_in_both += is_near & ((there[i, 0] - there[j, 0]) ** 2 + (there[i, 1] - there[j, 1]) ** 2 < 0.06**2)
+        shares[i] = (near_in_both - 1) / (near_here + 3)
+    return shares
+
+
 def _verify(
     tallies: list[Tally], points: Array, photo: Photo, collection: Collection, parameters: VotingParameters
 ) -> Finding:
@@ -166,7 +181,10 @@ def _verify(
         fit = None
         if len(tally.photo_points) >= parameters.least_inliers:
             tolerance = parameters.tolerance / parameters.photo_side
-            fit = fit_sheet(points[tally.photo_points], tally.sheet_points, tolerance)
+            here, there = points[tally.photo_points], tally.sheet_points
+            # In a small index most features vote for each sheet, and too few of them rightly for RANSAC to cope.
+            chosen = np.argsort(-_company(here, there), kind="stable")[:_MOST_PAIRS]
+            fit = fit_sheet(here[chosen], there[chosen], tolerance)
         if fit and fit.support >= parameters.least_inliers:
             homography = lay_on_photo(fit.homography, photo, collection.preview(tally.sheet))
             candidates.append(Candidate(tally.sheet, homography, tally.votes, fit.support))
