@@ -23,7 +23,7 @@ def find_duplicates(finder: Finder, view: View, jobs: int, on_event: OnEvent) ->
 
     def look_alikes(sheet: int) -> set[int]:
         preview = Preview(snapshot.record(sheet).preview)
-        finding = finder.look(Photo(preview.grey if preview.is_plain_print else preview.colour))[1]
+        finding = finder.look(Photo(preview.colour))[1]
         sightings = [{placement.sheet for placement in sighting} for sighting in finding.sightings]
         # Other sightings are things shown on the sheet, unless it was itself taken for one of them.
         return next((seen for seen in sightings if sheet in seen), sightings[0] if sightings else set()) | {sheet}

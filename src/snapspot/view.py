@@ -23,7 +23,7 @@ Filter: TypeAlias = tuple[tuple[str, frozenset[str]], ...]
 """Keys, each with the values that pass."""
 SearchSegments: TypeAlias = Callable[["View", Sequence[Segment], Arrays], list[Arrays]]
 
-_PREVIEW_BYTES = 64 << 20
+_PREVIEW_BYTES = 96 << 20
 _KEPT_FILTERS, _KEPT_OWNERS = 32, 4096
 
 
@@ -68,7 +68,8 @@ class _Previews:
 
     @staticmethod
     def _cost(preview: Preview) -> int:
-        return len(preview.data) + 2 * preview.size[0] * preview.size[1]
+        """With the pixels that it keeps once decoded, at several sizes."""
+        return len(preview.data) + 3 * preview.size[0] * preview.size[1]
 
     def get(self, sheet: int, snapshot: Snapshot) -> Preview:
         with self._lock:

@@ -1,5 +1,7 @@
 """A real Ray cluster of two nodes, on loopback. The head is the one that `--cluster local` starts."""
 
+import json
+import secrets
 import socket
 import subprocess
 import sys
@@ -24,7 +26,7 @@ PAGES = 20
 
 
 def wait_until(condition):
-    deadline = time.monotonic() + 180
+    deadline = time.monotonic() + 120
     while not condition():
         assert time.monotonic() < deadline
         time.sleep(0.02)
@@ -39,30 +41,32 @@ def ray_workers(doing):
     return found
 
 
-def kill_tree(process):
-    for member in [*process.children(recursive=True), process]:
-        with suppress(psutil.Error):
-            member.kill()
-
-
 @pytest.fixture(scope="module")
 def second_node():
     with pytest.MonkeyPatch.context() as patch, tempfile.TemporaryDirectory() as logs:  # short: it holds sockets
         patch.setenv("RAY_TMPDIR", logs)
+        patch.setenv("RAY_AUTH_TOKEN", secrets.token_hex())  # or Ray saves one in the home folder
         patch.setenv("RAY_health_check_initial_delay_ms", "0")
         patch.setenv("RAY_health_check_period_ms", "500")
         session.join("local")
-        ray = session.import_ray(True)
-        address = ray.get_runtime_context().gcs_address
-        options = f"--address={address}", "--num-cpus=1", "--object-store-memory=100000000", "--block"
-        node = psutil.Popen([sys.executable, "-m", "ray.scripts.scripts", "start", *options], stdout=subprocess.DEVNULL)
         try:
-            wait_until(lambda: len(ray.nodes()) == 2)
-            yield node
+            # As ray.cluster_utils adds one. `ray start` would swap loopback for the LAN address.
+            from ray._private.node import Node
+            from ray._private.parameter import RayParams
+
+            ports = dict.fromkeys(["node_manager_port", "min_worker_port", "max_worker_port"], 0)
+            sizes = {"num_cpus": 1, "num_gpus": 0, "object_store_memory": 100 << 20}
+            ray = session.import_ray()
+            options = RayParams(
+                gcs_address=ray.get_runtime_context().gcs_address, include_log_monitor=False, **ports, **sizes
+            )
+            node = Node(options, head=False, shutdown_at_exit=False, spawn_reaper=False)
+            try:
+                wait_until(lambda: len(ray.nodes()) == 2)
+                yield node
+            finally:
+                node.kill_all_processes(check_alive=False)
         finally:
-            with suppress(psutil.Error):
-                kill_tree(node)
-            node.wait()
             session.leave()
 
 
@@ -84,11 +88,11 @@ def indexes(second_node, tmp_path_factory):
         if isinstance(event, Progress) and (event.done, event.unit) == (1, "sheets"):
             killer.start()
 
-    with Index(home / "spread", cluster="local") as spread, Index(home / "single") as single:
-        with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(pipeline, "BATCH_SECONDS", 0)
-            patch.setattr(merging, "MAX_SHEETS", 12)  # so that each node gets segments
-            report = spread.add(home / "files", on_event=after_the_first_sheet)
+    spread, single = Index(home / "spread", cluster="local"), Index(home / "single")
+    with spread, single, pytest.MonkeyPatch.context() as patch:
+        patch.setattr(pipeline, "BATCH_SECONDS", 0)
+        patch.setattr(merging, "MAX_SHEETS", 12)  # so that each node gets segments
+        report = spread.add(home / "files", on_event=after_the_first_sheet)
         killer.join()
         single.add(home / "files")
         assert killed and not report.skipped and report.sheets == PAGES + 3
@@ -135,6 +139,15 @@ def test_nothing_listens_or_talks_beyond_loopback(indexes):
     assert ends and all(ip_address(ip.removeprefix("::ffff:")).is_loopback for ip in ends), set(ends)
 
 
+def test_the_command_line_joins_by_address(indexes, tmp_path):
+    (tmp_path / "photo.jpg").write_bytes(photo(1))
+    address = session.import_ray().get_runtime_context().gcs_address
+    command = [sys.executable, "-m", "snapspot", "find", indexes[0].path, "photo.jpg", "--json", "--cluster", address]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert json.loads(done.stdout)["matches"][0]["id"] == "y.jpg"
+
+
 def test_storage_that_the_nodes_lack_is_named(indexes, tmp_path):
     file = write(tmp_path, gone=5) / "gone.jpg"
 
@@ -159,7 +172,10 @@ def test_a_lost_shard_gives_errors_until_it_is_back(indexes):
 
 
 def test_the_shard_of_a_lost_node_moves_to_another(indexes, second_node):
-    kill_tree(second_node)
+    raylet = psutil.Process(second_node.all_processes["raylet"][0].process.pid)
+    for process in [raylet, *raylet.children(recursive=True)]:
+        with suppress(psutil.NoSuchProcess):
+            process.kill()
     wait_until(lambda: answers_or_fails(indexes[0]))
     assert len(ray_workers("Shard")) == 2
 

@@ -54,7 +54,7 @@ def _explaining(doing: str) -> Iterator[None]:
 
 class Cluster:
     def __init__(self, folder: Folder) -> None:
-        self._ray = session.import_ray(False)
+        self._ray = session.import_ray()
         self._folder = folder
         self._lock = threading.Lock()
         self.shards: dict[str, Any] = {}

@@ -62,8 +62,8 @@ class Editor:
     def _refuse_if_empty(self, request: Request, sync: bool) -> None:
         """Before anything is made on disk. A sync may have something to remove."""
         if not request.listed and not request.loose and not (sync and request.barren and self._exists()):
-            causes = [*request.barren, *request.problems[:5]] or ["name a file, a folder or a catalogue"]
-            raise UsageError(f"nothing to add: {'; '.join(map(str, causes))}")
+            causes = "; ".join(map(str, [*request.barren, *request.problems[:5]]))
+            raise UsageError(f"nothing to add: {causes or 'name a file, a folder or a catalogue'}")
 
     def put(
         self,

@@ -10,9 +10,7 @@ import cv2
 
 from snapspot.errors import MediaError, SnapspotError
 from snapspot.ingest.reading import Chunk, Renderer, Task
-
-MEMORY_LIMIT = 6 << 30
-"""Several times what the largest picture needs. A file that makes the renderer want more crashes it, not the machine."""
+from snapspot.media.limits import cap_memory
 
 
 def attempt(renderer: Renderer, task: Task) -> Chunk | Exception:
@@ -33,12 +31,7 @@ def main() -> None:
     tasks, results = sys.stdin.buffer, os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # what a library prints must not get among the results
     cv2.setNumThreads(1)
-    if sys.platform == "linux":
-        import resource
-
-        with suppress(ValueError):  # a lower limit is already in force
-            resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_LIMIT, MEMORY_LIMIT))
-        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    cap_memory()
     with suppress(EOFError, BrokenPipeError, pickle.UnpicklingError):  # the parent has finished, or was killed
         renderer, result = Renderer(pickle.load(tasks), may_exit=True), None
         while True:

@@ -26,7 +26,9 @@ class Snapshot:
         self.data = data
         self.settings = tables.settings()
         still_open = {segment.stored: segment for segment in earlier.segments} if earlier else {}
-        self.segments = [still_open.get(file) or SegmentFile(data, file) for file in tables.segments()]
+        self.segments: list[SegmentFile] = [
+            still_open.get(file) or SegmentFile(data, file) for file in tables.segments()
+        ]
         hidden = tables.hidden()
         self.visible = [~segment.mask(hidden) for segment in self.segments]
         self.size = sum(int(mask.sum()) for mask in self.visible)
