@@ -16,16 +16,18 @@ from snapspot.methods.protocol import Collection, Finding, Placement, Refusal
 from snapspot.vision.alignment import align
 from snapspot.vision.pyramid import Pyramid
 
-BASE_SIDE = 600
-"""The photo is first decoded at this size or up to twice it."""
+_PICTURE_SIDE, _PAGE_SIDE = 600, 1020
+"""The photo is first decoded at this size or up to twice it. Print needs the pixels, and pictures the colour."""
 
 
 class Hearing:
     """The candidates for one photo, and what became of them."""
 
-    def __init__(self, photo: Photo, collection: Collection, keep_colour: bool = False) -> None:
+    def __init__(self, photo: Photo, collection: Collection, expect_page: bool = True) -> None:
         self.photo, self._collection = photo, collection
-        self.pyramid = Pyramid(photo.grey(BASE_SIDE if keep_colour else 1020, keep_colour), max(photo.size), photo.grey)
+        self.pyramid = Pyramid(
+            photo.grey(_PAGE_SIDE if expect_page else _PICTURE_SIDE, not expect_page), max(photo.size), photo.grey
+        )
         self.accepted: dict[int, Evidence] = {}
         self.refused: dict[int, Evidence] = {}
         self._unplaced: dict[int, float] = {}

@@ -57,27 +57,30 @@ class Evidence:
     @cached_property
     def objection(self) -> str | None:
         """Why this is not the sheet in the photo, if it is not."""
-        if self.agreement < 0.4:
+        if self.agreement < 0.3:
             return "only a part of it agrees with the photo"
         return self._objection_to_page() if self.alignment.preview.is_page else self._objection_to_picture()
 
     def _objection_to_page(self) -> str | None:
-        if self.reading.typical < 0.75:
+        if self.agreement < 0.45 or self.reading.typical < 0.75:
             return "only a part of it agrees with the photo"
         found = self.strokes
         if found.inked < 12:
             return "too little of it is in view"
         if found.likeness < 0.7 and self.reading.typical < (0.84 if self.bend < 3 else 0.9):
             return "it has other print than the photo"
+        along, across = found.drift
+        if along > 0.25 and across < 0.3 and along > 1.3 * (across + 0.05):
+            return "it has the same words in other type"
         slack = max(0, self.bend - 2.5)
-        if found.surely_missing > min(2.5, 0.04 * found.inked) + min(0.9 * slack, 0.06 * found.inked):
+        if found.surely_missing > min(3, 0.04 * found.inked) + min(0.9 * slack, 0.06 * found.inked):
             return "it has other print than the photo"
-        if found.missing > 2.5 + found.inked * min(0.03 * slack, 0.18):
+        if found.missing > 3.5 + found.inked * min(0.03 * slack, 0.18):
             return "it has other print than the photo"
         return None
 
     def _objection_to_picture(self) -> str | None:
-        if self.detail < 16 and self.look.shape_error > 0.2:
+        if (self.detail < 18 or self.agreement < 0.5) and self.look.shape_error > 0.2:
             return "its shape differs"
         return None
 

@@ -92,7 +92,9 @@ def align(preview: Preview, photo: Pyramid, in_photo: Array, on_sheet: Array, gr
         stride = cells.CELL if in_view / zoom > 200 else 12 if in_view / zoom > 110 else 8
         inked = cells.inked(level, result.box(zoom), stride, 7.0 if preview.is_page else 2.0)
         inked = inked[np.argsort(growth.distances(inked, float(zoom), result.anchors))]
-        anchors, to_sheet = growth.grow(level, float(zoom), *result.photo_level(zoom), inked, result.anchors, FOUND)
+        anchors, to_sheet = growth.grow(
+            level, float(zoom), *result.photo_level(zoom), inked, result.anchors, FOUND, 0.6 * preview.is_page
+        )
         if not anchors.shape[1]:
             return result if len(result.cells) else None
         if zoom == finest and preview.is_page:

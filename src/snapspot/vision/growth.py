@@ -40,7 +40,14 @@ def _anchor(anchors: Array, at: int, cell: Array, zoom: float, to_sheet: Array) 
 
 @kernel
 def grow(
-    level: Pixels, zoom: float, photo: Pixels, scale: float, cells: Array, seeds: Array, found: float
+    level: Pixels,
+    zoom: float,
+    photo: Pixels,
+    scale: float,
+    cells: Array,
+    seeds: Array,
+    found: float,
+    wanted_close: float,
 ) -> tuple[Array, Array]:
     """Places `cells`, in their order, starting from the anchors `seeds`; a cell that scores `found` is an anchor.
 
@@ -56,7 +63,7 @@ def grow(
     side = max(photo.shape) / scale
     to_sheet = bending.fit(anchors, first, 1.5 * zoom, side)
     to_photo = bending.inverse(to_sheet)
-    count, tried, refit_at, usual_miss = first, 0, 3, 0.2
+    count, tried, refit_at, usual_miss, close = first, 0, 3, 0.2, 0
     waiting = np.ones(len(cells), np.bool_)
     for second_chance in (False, True):
         for i in range(len(cells)):
@@ -78,7 +85,12 @@ def grow(
             if count - first >= refit_at:
                 to_sheet = bending.fit(anchors, count, 1.5 * zoom, side)
                 to_photo, refit_at = bending.inverse(to_sheet), refit_at * 5 // 2
-            if not second_chance and tried >= 8 and count - first < 1.2 * np.sqrt(tried):
+            close += cell[SCORE] >= found + 0.17 and cell[CORNER] > 0.04
+            if (
+                not second_chance
+                and tried >= 8
+                and (count - first < 1.2 * np.sqrt(tried) or close < wanted_close * (tried - 7) ** 0.7)
+            ):
                 return anchors[:, :0].copy(), to_sheet
     if count - first < 3:
         return anchors[:, :0].copy(), to_sheet

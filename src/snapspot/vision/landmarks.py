@@ -128,7 +128,7 @@ def _extrema(dog: Array, faintest: np.float32) -> tuple[Array, Array]:
                 continue
             xx, yy = row[x - 1] + row[x + 1] - 2 * value, up[x] + down[x] - 2 * value
             xy = (down[x + 1] + up[x - 1] - down[x - 1] - up[x + 1]) / 4
-            if (xx + yy) ** 2 < 24 * (xx * yy - xy * xy):
+            if (xx + yy) ** 2 < 15 * (xx * yy - xy * xy):
                 side = int(value < 0)
                 found[side, counts[side], 0] = x + 0.5 - (row[x + 1] - row[x - 1]) / (2 * xx)
                 found[side, counts[side], 1] = y + 0.5 - (down[x] - up[x]) / (2 * yy)
@@ -141,3 +141,17 @@ def _strongest(points: Array, most: int) -> Array:
     if len(points) <= most:
         return points
     return points[np.sort(np.argpartition(-points[:, 2], most)[:most])]
+
+
+@kernel
+def is_light_on_dark(grey: Pixels) -> bool:
+    """Whether the fine print here is lighter than its ground: then the second derivative is skewed that way."""
+    squares = cubes = 1e-9
+    for y in range(2, grey.shape[0] - 2, 4):
+        up, row, down = grey[y - 2], grey[y], grey[y + 2]
+        row_squares = row_cubes = np.float32(0)
+        for x in range(grey.shape[1] - 4):
+            detail = np.float32(4) * row[x + 2] - row[x] - row[x + 4] - up[x + 2] - down[x + 2]
+            row_squares, row_cubes = row_squares + detail * detail, row_cubes + detail * detail * detail
+        squares, cubes = squares + row_squares, cubes + row_cubes
+    return bool(cubes > 0.4 * squares**1.5 / (grey.size / 4) ** 0.5)

@@ -128,8 +128,9 @@ def _is_paper(grey: Pixels) -> bool:
     sample = np.ascontiguousarray(grey[::3, ::3])
     ground = int(np.median(sample[::2, ::2]))
     marked = (cv2.absdiff(sample, np.full_like(sample, ground)) > 24).view(np.uint8)
-    solid = np.count_nonzero(cv2.erode(marked, np.ones((5, 5), np.uint8)))
-    return bool(np.count_nonzero(marked) < 0.45 * marked.size and solid < 0.4 * np.count_nonzero(marked))
+    solid = cv2.dilate(cv2.erode(marked, np.ones((4, 4), np.uint8)), np.ones((9, 9), np.uint8))
+    fine = np.count_nonzero(marked > solid) / marked.size
+    return bool(np.mean(marked) < 0.45 and fine > max(0.002, 0.15 * np.mean(marked)))
 
 
 def _tinted(pixels: Pixels) -> Array:

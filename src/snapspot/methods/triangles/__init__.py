@@ -11,7 +11,7 @@ from snapspot.arrays import Arrays, Pixels
 from snapspot.media.photo import Photo
 from snapspot.methods.protocol import Allocate, Collection, Description, Finding, Method, Placement, Segment
 from snapspot.methods.triangles import postings, sheets
-from snapspot.methods.triangles.ladder import Search
+from snapspot.methods.triangles.search import Search
 from snapspot.vision import codes
 
 
@@ -48,4 +48,4 @@ class Triangles(Method[TrianglesParameters]):
         return postings.search(segment, query)
 
     def find(self, photo: Photo, collection: Collection, previous: Sequence[Placement] = ()) -> Finding:
-        return Search(photo, collection, self._encoder).run()
+        return Search(photo, collection, self._encoder).run(previous)

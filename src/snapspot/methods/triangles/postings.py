@@ -19,7 +19,7 @@ from snapspot.vision.codes import KEY_BITS
 
 FARTHEST = 36
 """Codes that differ in more bits than this are no hit."""
-ODDS = np.round(2.0 ** ((FARTHEST - np.arange(FARTHEST + 1)) / 2.2) * 16).astype(np.int64)
+ODDS = np.round(2.0 ** ((FARTHEST - np.arange(FARTHEST + 1)) / 3.0) * 16).astype(np.int64)
 """How much a hit at each distance counts against the others. Integers, so that sums over segments are exact."""
 
 _DOUBTFUL_BITS = 7
@@ -146,7 +146,8 @@ def search(segment: Segment, query: Arrays) -> Arrays:
     hits, odds = _search(
         *stored, segment.sheets, segment.ranks, segment.wanted, query["codes"], query["keys"], prefix, nearest
     )
-    return {"hits": hits, "odds": odds, "word_postings": arrays["starts"][len(arrays["starts"]) // 2 :][:1]}
+    half = len(arrays["starts"]) // 2  # the first bit is the kind, so words end here
+    return {"hits": hits, "odds": odds, "postings": arrays["starts"][half::half]}
 
 
 ORDER, SHEET, FRAME = range(3)

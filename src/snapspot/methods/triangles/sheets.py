@@ -6,7 +6,7 @@ import numpy as np
 from snapspot.arrays import Array, Pixels
 from snapspot.methods.protocol import Description
 from snapspot.methods.triangles import postings
-from snapspot.vision import codes
+from snapspot.vision import codes, landmarks
 from snapspot.vision.codes import Encoder, Kind
 from snapspot.media.raster import to_grey
 from snapspot.vision.preview import PAGE_SIDE
@@ -15,9 +15,10 @@ from snapspot.vision.pyramid import Pyramid
 WORDS_SIDE = 690
 """Ten-point type on A4 or Letter comes out at `landmarks.WORD_EM`."""
 _LARGEST_SIDE = 4000
-_PICTURE_SIDES = 56, 76, 104, 140, 190, 260
+_MOST_WORDS = 640
+_PICTURE_SIDES = 44, 56, 72, 92, 118, 150, 192, 250
 _PAGE_SIDES = 100, 145, 210, 300
-_PICTURE_BUDGET, _PAGE_BUDGET, _LEAST_PEAKS = 620, 640, 90
+_PICTURE_BUDGET, _PAGE_BUDGET, _LEAST_PEAKS = 860, 560, 80
 
 
 def sheet_side(native_side: float, is_pdf: bool) -> int:
@@ -33,43 +34,60 @@ def describe(pixels: Pixels, encoder: Encoder) -> Description:
     pages = max(1.0, grey.size / PAGE_SIDE**2)
     parts: list[tuple[Array, Array]] = []
 
-    def keep(kind: Kind, image: Pixels, budget: int, scale: float) -> int:
+    def keep(kind: Kind, budget: int, scale: float) -> int:
+        image = pyramid.view(scale / side)
+        if kind == Kind.WORDS and landmarks.is_light_on_dark(image):
+            image = 255 - image
         point_sets, band = codes.detect(image, kind, max(8, budget // 4 + 4))
         frames = codes.triangles(point_sets, kind)
-        frames = frames[:: 1 + len(frames) // (2 * budget + 1)]
+        frames = _spread(frames, budget, scale) if kind == Kind.WORDS else frames
         parts.append((encoder.encode(codes.patches(band, np.ascontiguousarray(frames)), kind)[0], frames / scale))
         return len(frames)
 
     sides: list[float] = list(_PICTURE_SIDES)
     budget = _PICTURE_BUDGET
     if side >= 600:
+        small = pyramid.view(128 / side)
+        ground = np.median(small)
+        pictured = (
+            np.mean(cv2.morphologyEx(small, cv2.MORPH_CLOSE, np.ones((3, 3), np.uint8)) < ground - 40) > 0.03
+            or ground < 150
+        )
         words = 0
         for size in sorted({WORDS_SIDE, max(WORDS_SIDE, round(side * WORDS_SIDE / PAGE_SIDE))}):
-            image = pyramid.view(size / side)
-            words = keep(Kind.WORDS, 255 - image if is_dark(image) else image, round(1000 * pages), size)
-        small = pyramid.view(128 / side)
-        if np.mean(cv2.dilate(small, np.ones((3, 3), np.uint8)) < 200) < 0.03:  # print alone, no pictures
-            sides, budget = list(_PAGE_SIDES), max(_LEAST_PEAKS, _PAGE_BUDGET - words)
-            sides = sides if budget > 2 * _LEAST_PEAKS else sides[1:3]
+            words = keep(Kind.WORDS, round(_MOST_WORDS * pages), size)
+        if pictured:
+            sides, budget = [*sides, 340, 480], 1400
         else:
-            sides, budget = [*sides, 360, 500], 2 * _PICTURE_BUDGET
+            # A page with few words has room for groups of letters, which a close-up needs, and for coarse peaks.
+            if words < _PAGE_BUDGET - _LEAST_PEAKS - 60:
+                words += keep(Kind.WORDS, (_PAGE_BUDGET - words) * 3 // 4, round(1.42 * size))
+            budget = max(_LEAST_PEAKS, _PAGE_BUDGET - words)
+            sides = list(_PAGE_SIDES if budget > 1.5 * _LEAST_PEAKS else _PAGE_SIDES[1:3])
     # Finer scales have room for more triangles, and inherit what coarser ones could not use.
     for position, peak_side in enumerate(sides):
         share = peak_side / sum(sides[position:])
-        budget -= keep(Kind.PEAKS, pyramid.view(peak_side / side), max(1, round(budget * share)), peak_side)
+        budget -= keep(Kind.PEAKS, max(1, round(budget * share)), peak_side)
     detail = 1.4 * max(sides[-1], 360)
     while pages > 1 and detail < 0.6 * side:
-        keep(Kind.PEAKS, pyramid.view(detail / side), round(detail**2 * min(grey.shape) / side / 500), detail)
+        keep(Kind.PEAKS, round(detail**2 * min(grey.shape) / side / 500), detail)
         detail *= 1.4
     all_codes, frames = map(np.concatenate, zip(*parts, strict=True))
     rating, warning = _rate(all_codes, side, float(grey[::2, ::2].std()))
     return Description({"codes": all_codes, "frames": postings.pack_frames(frames)}, rating, warning)
 
 
-def is_dark(grey: Pixels) -> bool:
-    """Whether fine print here is light on dark: then most pixels lie below the mean of those around them."""
-    detail = cv2.subtract(grey[::2, ::2], cv2.blur(grey[::2, ::2], (9, 9)), dtype=cv2.CV_32F).ravel()
-    return bool(np.dot(detail * detail, detail) > 0.5 * np.dot(detail, detail) ** 1.5 / len(detail) ** 0.5)
+def _spread(frames: Array, most: int, side: float) -> Array:
+    """At most `most` triangles. It thins out crowded places first, so that any part of the sheet keeps some."""
+    if len(frames) <= most:
+        return frames
+    columns, rows = (frames[:, 0] * (12 / min(side, WORDS_SIDE))).astype(np.int64).T
+    places = rows * 1000 + columns
+    u, v = frames[:, 1] - frames[:, 0], frames[:, 2] - frames[:, 0]
+    shapeliness = (u[:, 0] * v[:, 1] - u[:, 1] * v[:, 0]) / (np.square(u) + np.square(v) + np.square(u - v)).sum(1)
+    order = np.lexsort((-shapeliness, places))
+    ranks = np.arange(len(order)) - np.searchsorted(places[order], places[order])
+    return frames[order[np.argsort(ranks, kind="stable")[:most]]]
 
 
 def _rate(sheet_codes: Array, side: int, contrast: float) -> tuple[float, str | None]:

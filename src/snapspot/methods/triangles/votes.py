@@ -10,7 +10,7 @@ from snapspot.compiled import kernel
 from snapspot.methods.triangles import postings
 from snapspot.methods.triangles.postings import FRAME, NO_HIT, ODDS, ORDER, SHEET
 
-_CHANCE = float(ODDS[23])
+_CHANCE = float(ODDS[26])
 """A lone hit at this distance is as likely chance as not."""
 _HITS_A_SHEET = 64
 
@@ -87,12 +87,13 @@ def _weigh(frames: Array, hits: Array, odds: Array) -> tuple[Array, Array, Array
 
 def candidates(hits: Hits, most: int) -> list[Candidate]:
     """The `most` sheets with the most votes, best first by the votes that agree."""
-    sheets, scores, groups, ties = _candidates(*hits, most)
+    sheets, scores, groups, ties = _candidates(*hits, max(most, min(len(hits.sheets) // 60, 200)))
+    best = np.lexsort((ties, -scores[:, 0]))[:most]
+    sheets, scores, groups = sheets[best].tolist(), scores[best].tolist(), groups[best]
     on_sheet = postings.unpack_frames(hits.on_sheet[groups.ravel()]).reshape(*groups.shape, 3, 2)
     in_photo, sizes = hits.in_photo[groups], (groups >= 0).sum(1).tolist()
     return [
-        Candidate(int(sheets[i]), scores[i, 0], scores[i, 1], in_photo[i, : sizes[i]], on_sheet[i, : sizes[i]])
-        for i in np.lexsort((ties, -scores[:, 0])).tolist()
+        Candidate(sheets[i], *scores[i], in_photo[i, : sizes[i]], on_sheet[i, : sizes[i]]) for i in range(len(best))
     ]
 
 
@@ -105,12 +106,20 @@ def _candidates(
     while size < 2 * len(sheets):
         size *= 2
     heads, links, votes = np.full(size, -1, np.int64), np.empty(len(sheets), np.int64), np.zeros(size)
+    # Wood grain or a row of dots hits one stored triangle again and again: each posting has one vote to share out.
+    crowds, slots = np.zeros(4 * size), np.empty(len(sheets), np.int64)
+    for hit in range(len(sheets)):
+        slots[hit] = orders[hit] >> 8 & 4 * size - 1
+        crowds[slots[hit]] += 0.15 + likeness[hit]
+    for hit in range(len(sheets)):
+        crowds[slots[hit]] = max(crowds[slots[hit]], 1.5)
+    shares, likeness = shares * (1.5 / crowds[slots]) ** 2, likeness * (1.5 / crowds[slots]) ** 2
     for hit in range(len(sheets)):
         slot = sheets[hit] * 40503 & size - 1
         while heads[slot] >= 0 and sheets[heads[slot]] != sheets[hit]:
             slot = slot + 1 & size - 1
         links[hit], heads[slot] = heads[slot], hit
-        votes[slot] += shares[hit] + 0.05 * likeness[hit]
+        votes[slot] += shares[hit] * (shares[hit] + 0.15) + 0.002 * likeness[hit]
     best, count = np.empty(most + 1, np.int64), 0
     for slot in range(size):
         if heads[slot] >= 0:
@@ -129,7 +138,7 @@ def _candidates(
         group = _agreeing(in_photo[own], postings.unpack_frames(on_sheet[own]), shares[own], likeness[own])
         for j in range(len(group)):
             groups[i, j] = own[group[j]]
-            scores[i, 0] += shares[own[group[j]]] + 0.1 * likeness[own[group[j]]] + 0.03
+            scores[i, 0] += shares[own[group[j]]] + 0.1 * likeness[own[group[j]]]
             scores[i, 1] += likeness[own[group[j]]]
     return found, scores, groups, ties
 
@@ -183,7 +192,7 @@ def _agreeing(here: Array, there: Array, shares: Array, likeness: Array) -> Arra
                         labels[k] = labels[j] if labels[k] == old else labels[k]
     totals, winner = np.zeros(count), 0
     for i in range(count):
-        totals[labels[i]] += shares[i] + 0.1 * likeness[i] + 0.03
+        totals[labels[i]] += shares[i] + 0.1 * likeness[i]
         winner = labels[i] if totals[labels[i]] > totals[winner] else winner
     group, size = np.empty(count + 1, np.int64), 0
     for i in range(count):

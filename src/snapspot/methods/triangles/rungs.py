@@ -1,0 +1,53 @@
+"""The ways of looking at a photo, in the order most likely to find something soon."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import chain, zip_longest
+
+from snapspot.vision.codes import Kind
+
+
+@dataclass(frozen=True)
+class Rung:
+    kind: Kind
+    side: float
+    """The photo's longer side, in pixels."""
+    window: int = 0
+    """If not 0, only a square this wide: the busiest for words, and the middle for peaks, where people aim."""
+    thorough: bool = False
+    trust: float = 1.2
+    """The votes that make a candidate worth confirming."""
+    spacing: int = 140
+    """At most one bright and one dark peak for this many pixels."""
+
+
+_PEAKS = (
+    Rung(Kind.PEAKS, 270, window=200, spacing=260, trust=1.5),
+    Rung(Kind.PEAKS, 400, window=220),
+    Rung(Kind.PEAKS, 200),
+    Rung(Kind.PEAKS, 580, window=240, trust=1.0),
+    Rung(Kind.PEAKS, 330, trust=0.8, spacing=200),
+    Rung(Kind.PEAKS, 150, thorough=True, trust=0.7),
+    Rung(Kind.PEAKS, 470, window=200, thorough=True, trust=0.6, spacing=200),
+    Rung(Kind.PEAKS, 230, window=170, thorough=True, trust=0.6, spacing=200),
+    Rung(Kind.PEAKS, 760, trust=0.5, spacing=500),
+    Rung(Kind.PEAKS, 105, thorough=True, trust=0.3),
+)
+_WORD_SIDES = 820.0, 560.0, 1150.0, 390.0, 270.0, 1600.0, 190.0
+
+
+def ladder(has_words: bool, text_side: float | None) -> Iterator[Rung]:
+    """`text_side` is the size at which the photo's lines of text, if it plainly has some, suit `landmarks.words`."""
+    sides = list(_WORD_SIDES if has_words else ())
+    if text_side:
+        yield Rung(Kind.WORDS, text_side, window=208, trust=2)
+        yield Rung(Kind.WORDS, text_side)
+        # Lines may be spaced wider than usual, or the period that stood out may be a harmonic or a paragraph.
+        sides = [text_side * 1.4, text_side / 1.35, *sides]
+        sides = [
+            side
+            for i, side in enumerate(sides)
+            if all(not 0.85 < side / other < 1.18 for other in [text_side, *sides[:i]])
+        ]
+    words = [Rung(Kind.WORDS, side, window=640, thorough=side < 450) for side in sides if side < 2400]
+    yield from filter(None, chain.from_iterable(zip_longest(*((words, _PEAKS) if text_side else (_PEAKS, words)))))

@@ -1,0 +1,191 @@
+"""One search: look at the photo rung by rung, confirm what the votes suggest, and stop once sure."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+from itertools import islice
+
+import cv2
+import numpy as np
+
+from snapspot.arrays import Array, Arrays, Pixels
+from snapspot.media.photo import Photo
+from snapspot.methods.confirmation import Hearing
+from snapspot.methods.protocol import Collection, Finding, Placement
+from snapspot.methods.triangles import postings, votes
+from snapspot.methods.triangles.rungs import Rung, ladder
+from snapspot.methods.triangles.votes import Candidate, Hits
+from snapspot.vision import codes, glance, landmarks
+from snapspot.vision.codes import Encoder, Kind
+
+_PITCH = 10.8
+"""Pixels from line to line at which words are found best."""
+_NEAREST, _NEAREST_AMONG_TIES = 6, 48
+_MOST_TRIANGLES = 3000
+_PATIENCE, _PATIENCE_WITH_TEXT = 16000, 3600
+"""Triangles to look up before giving up. Clear text that matches nothing is soon known to be absent."""
+
+
+class Search:
+    def __init__(self, photo: Photo, collection: Collection, encoder: Encoder) -> None:
+        self._collection, self._encoder = collection, encoder
+        self._prefix = postings.prefix_length(collection.size)
+        counts = sum(
+            result["postings"] for result in self._look_up(np.empty((0, codes.SAMPLES), np.float32), Kind.WORDS)
+        )
+        word_postings, all_postings = np.asarray(counts).tolist()
+        self._has_words = word_postings > 0
+        self._mostly_pages = word_postings > 0.1 * all_postings
+        self.hearing = Hearing(photo, collection, self._mostly_pages)
+        self._pyramid = self.hearing.pyramid
+        self._hits: Hits | None = None
+        self._tried: dict[int, float] = {}
+        self._spent = 0
+        self._mirrored_votes = 0.0
+
+    def run(self, previous: Sequence[Placement] = (), most_rungs: int | None = None) -> Finding:
+        for placement in previous:
+            self.hearing.try_placement(placement.sheet, placement.homography)
+        text_side = self._text_side()
+        for rung in islice(ladder(self._has_words, text_side), most_rungs):
+            self._climb(rung)
+            leader = self._confirm(rung.trust)
+            if self.hearing.accepted:
+                self._widen(rung, leader)
+                self._look_around(rung)
+                break
+            if self._spent > (_PATIENCE_WITH_TEXT if text_side and self._mostly_pages else _PATIENCE):
+                break
+        return self.hearing.finding()
+
+    @cached_property
+    def _glance(self) -> Pixels:
+        return self._pyramid.view(glance.SIDE / self._pyramid.full_side)
+
+    @cached_property
+    def _tiles(self) -> Array:
+        return glance.busyness(self._glance)
+
+    def _text_side(self) -> float | None:
+        if not self._mostly_pages:
+            return None
+        pitch, prominence = glance.line_pitch(self._glance, self._tiles)
+        return glance.SIDE * _PITCH / pitch if prominence > 25 else None
+
+    def _window(self, rung: Rung) -> tuple[int, int, int, int]:
+        width, height = self._pyramid.size_at(rung.side / self._pyramid.full_side)
+        if not rung.window:
+            return 0, 0, width, height
+        x, y = width / 2, height / 2
+        if rung.kind == Kind.WORDS:
+            zoom = rung.side / glance.SIDE
+            x, y = (zoom * at for at in glance.busiest(self._tiles, rung.window / zoom))
+        left, top = (
+            round(max(0, min(at - rung.window / 2, end - rung.window))) for at, end in ((x, width), (y, height))
+        )
+        return left, top, min(width, rung.window), min(height, rung.window)
+
+    def _climb(self, rung: Rung, nearest: int = _NEAREST, unexplained: Array | None = None) -> None:
+        """Adds one rung's hits. `unexplained` limits it to those tiles of the photo."""
+        scale = rung.side / self._pyramid.full_side
+        left, top, width, height = self._window(rung)
+        tile = glance.TILE * rung.side / glance.SIDE
+        if unexplained is not None:
+            x, y, across, down = cv2.boundingRect(unexplained)
+            left, top = max(0, round((x - 1) * tile)), max(0, round((y - 1) * tile))
+            width, height = min(width - left, round((across + 2) * tile)), min(height - top, round((down + 2) * tile))
+        image = self._pyramid.view(scale, (left, top, width, height), stretch=1.25)
+        if rung.kind == Kind.WORDS and landmarks.is_light_on_dark(image):
+            image = 255 - image
+        point_sets, band = codes.detect(image, rung.kind, max(60, image.size // rung.spacing), faintest=0.7)
+        frames = codes.triangles(point_sets, rung.kind, rung.thorough)
+        corner = np.array([left, top], np.float32)
+        if unexplained is not None:
+            columns, rows = ((frames[:, 0] + corner) / tile).astype(int).T
+            frames = frames[
+                unexplained[rows.clip(max=len(unexplained) - 1), columns.clip(max=unexplained.shape[1] - 1)] > 0
+            ]
+        frames = np.ascontiguousarray(frames[:: 1 + len(frames) // _MOST_TRIANGLES])
+        self._spent += len(frames) + image.size // 500
+        hits = votes.weigh(
+            (frames + corner) / np.float32(scale), self._look_up(codes.patches(band, frames), rung.kind, nearest)
+        )
+        self._hits = hits if self._hits is None else self._hits + hits
+
+    def _look_up(self, patches: Array, kind: Kind, nearest: int = _NEAREST) -> list[Arrays]:
+        found, margins = self._encoder.encode(patches, kind)
+        keys = postings.probes(found, margins, self._prefix, 6 if len(found) > 150 else 16)
+        return self._collection.search({"codes": found, "keys": keys, "shape": np.array([self._prefix, nearest])})
+
+    def _confirm(self, trust: float, most: int = 12) -> Candidate | None:
+        """Tries the best candidates until one is accepted, which it gives, and then all that may look like it."""
+        assert self._hits is not None
+        attempts, leader = 0, None
+        for candidate in votes.candidates(self._hits, most):
+            if leader is None:
+                if candidate.votes < trust or attempts >= 5:
+                    break
+            elif candidate.support < 0.25 * leader.support and candidate.votes < 0.25 * leader.votes:
+                continue
+            if candidate.sheet not in self.hearing.accepted and candidate.votes > 1.4 * self._tried.get(
+                candidate.sheet, 0
+            ):
+                attempts += 1
+                self._try(candidate)
+            if leader is None and candidate.sheet in self.hearing.accepted:
+                leader = candidate
+        return leader
+
+    def _try(self, candidate: Candidate) -> None:
+        self._tried[candidate.sheet] = candidate.votes
+        frames = candidate.on_sheet[:32]
+        grain = float(np.sqrt(np.square(frames[:, 1] - frames[:, 0]).sum(1)).mean())
+        self.hearing.try_points(candidate.sheet, candidate.in_photo[:32].reshape(-1, 2), frames.reshape(-1, 2), grain)
+
+    def _widen(self, rung: Rung, leader: Candidate | None) -> None:
+        """When the leader shares its hits with many sheets, the shortlist may have missed the right one."""
+        assert self._hits is not None
+        own = self._hits.sheets == (leader.sheet if leader else next(iter(self.hearing.accepted)))
+        crowded = self._hits.shares[own].sum() < 0.2 * self._hits.likeness[own].sum()
+        if crowded or len(self.hearing.accepted) >= _NEAREST - 1:
+            self._hits = None
+            self._climb(
+                replace(rung, window=rung.window * (rung.kind == Kind.PEAKS), thorough=False), _NEAREST_AMONG_TIES
+            )
+            self._confirm(0, 32)
+
+    def _look_around(self, rung: Rung) -> None:
+        """Looks for more items in what the accepted ones leave unexplained, for as long as it finds some."""
+        for _ in range(6):
+            accepted = list(self.hearing.accepted.values())
+            explained = np.zeros(self._tiles.shape, np.uint8)
+            to_tiles = glance.SIDE / glance.TILE / self._pyramid.full_side
+            for evidence in accepted:
+                cv2.fillConvexPoly(
+                    explained, np.rint(evidence.alignment.footprint * to_tiles - 0.5).astype(np.int32), 1
+                )
+            # Only where there is about as much detail as on what was found, and room for a fair part of another.
+            busy = self._tiles > 0.6 * cv2.mean(self._tiles, explained)[0]
+            rest = (busy & (cv2.dilate(explained, None) == 0)).view(np.uint8)  # type: ignore[call-overload]
+            rest = cv2.morphologyEx(rest, cv2.MORPH_OPEN, np.ones((3, 3), np.uint8))
+            if (
+                np.count_nonzero(rest)
+                < 0.25 * np.count_nonzero(busy & (explained > 0)) / len(self.hearing.groups()) + 9
+            ):
+                return
+            first = accepted[0].alignment
+            item_side = max(first.preview.size) * first.magnification / self._pyramid.full_side
+            words = first.preview.is_page and rung.kind == Kind.WORDS
+            side = rung.side if words else min(1200, max(256, (200 if first.preview.is_page else 130) / item_side))
+            self._hits = None
+            self._climb(Rung(rung.kind if words else Kind.PEAKS, side, spacing=260), unexplained=cv2.dilate(rest, None))  # type: ignore[call-overload]
+            assert self._hits is not None
+            for candidate in votes.candidates(self._hits, 40):
+                if (
+                    candidate.votes > 1.8
+                    and candidate.sheet not in self.hearing.accepted
+                    and candidate.votes > self._tried.get(candidate.sheet, 0)
+                ):
+                    self._try(candidate)
+            if len(self.hearing.groups()) == 1 or len(self.hearing.accepted) == len(accepted):
+                return
