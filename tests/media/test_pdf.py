@@ -107,9 +107,13 @@ def test_only_a_password_to_open_protects(tmp_path, user, protected):
 @pytest.mark.parametrize("read", [first_sheet, open_photo])
 def test_a_truncated_pdf_is_refused(tmp_path, read):
     path = write_pdf(tmp_path / "a.pdf", square)
-    path.write_bytes(path.read_bytes()[:400])
-    with pytest.raises(MediaError, match="truncated"):
-        read(path)
+    whole = path.read_bytes()
+    for cut in (whole[:400], whole + b"99 0 obj\n<< /Length 900 >>\nstream\nhalf of a later revision"):
+        path.write_bytes(cut)
+        with pytest.raises(MediaError, match="truncated"):
+            read(path)
+    path.write_bytes(b"A mail header\n" + whole + bytes(5000))
+    assert read(path)
 
 
 def test_threads_may_render_at_once(tmp_path):

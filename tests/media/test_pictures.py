@@ -183,10 +183,11 @@ def test_stray_bytes_in_a_jpeg_are_harmless():
         assert difference(open_photo(odd).colour(256), CLEAN) < 4
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", [*KINDS, "tiled"])
 @pytest.mark.parametrize("share", [0.1, 0.7])
 def test_a_truncated_file_is_refused(kind, share):
-    data = encoded(np.random.default_rng(0).integers(0, 256, (128, 128, 3), np.uint8), kind)
+    noise = np.random.default_rng(0).integers(0, 256, (128, 128, 3), np.uint8)
+    data = encoded(noise, "HEIC", tile_size=64) if kind == "tiled" else encoded(noise, kind)
     with pytest.raises(MediaError, match="truncated"):
         open_photo(data[: int(len(data) * share)]).grey(64)
 

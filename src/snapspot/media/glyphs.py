@@ -107,7 +107,9 @@ def looks(pixels: Pixels, codes: Array, boxes: Array, sizes: Array) -> Array:
             found[i] = ON_PLAIN
     # One blank character among inked ones is OCR's text lying a little off the scan. Two or more were covered.
     plain_ones = found == ON_PLAIN
-    for i in np.flatnonzero(plain_ones):
+    for i in range(len(codes)):
+        if not plain_ones[i]:
+            continue
         before, after = i > 0 and has_ink(codes[i - 1]), i + 1 < len(codes) and has_ink(codes[i + 1])
         covered = (before and plain_ones[i - 1]) or (after and plain_ones[i + 1]) or not (before or after)
         found[i] = HIDDEN if covered else SHOWN

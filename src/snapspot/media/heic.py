@@ -6,12 +6,14 @@ The boxes read here are those of ISO/IEC 14496-12 and 23008-12. Any other kind o
 import io
 from collections.abc import Iterator
 from contextlib import suppress
+from typing import cast
 
 import cv2
 import numpy as np
 import pi_heif
 
 from snapspot.arrays import Array, Pixels
+from snapspot.errors import MediaError
 from snapspot.media import raster
 from snapspot.media.limits import check_picture
 from snapspot.media.pictures import decoding
@@ -25,10 +27,12 @@ def read_heic(data: bytes, max_pixels: int) -> tuple["Pixels | Planes", int]:
     """The picture and its orientation, which the container gives. The EXIF tag only repeats it."""
     with decoding("HEIC"):
         heif = pi_heif.open_heif(io.BytesIO(data), convert_hdr_to_8bit=True)
-        check_picture(*heif.size, max_pixels)
+        width, height = heif.size
+        check_picture(width, height, max_pixels)
+        boxes = dict(_boxes(data))
         if heif.mode == "RGB" and heif.info["bit_depth"] == 8:
             with suppress(LookupError, ValueError, OSError):
-                return _read_grid(_Container(data), heif.size)
+                return _read_grid(_Container(data, boxes[b"meta"]), heif.size)
         return raster.from_array(np.array(heif)), 1  # A copy: the buffer is freed with `heif`.
 
 
@@ -84,7 +88,9 @@ def _read_grid(container: "_Container", upright_size: tuple[int, int]) -> tuple[
             raise ValueError("not a plain tile")
         for whole, plane in zip(planes, frame.planes, strict=True):
             place = whole[row * plane.height :, column * plane.width :][: plane.height, : plane.width]
-            place[:] = np.frombuffer(plane, np.uint8).reshape(plane.height, -1)[: place.shape[0], : place.shape[1]]
+            place[:] = np.frombuffer(cast(bytes, plane), np.uint8).reshape(plane.height, -1)[
+                : place.shape[0], : place.shape[1]
+            ]
     if colours := own.get(b"nclx", first.get(b"nclx")):
         return Planes(planes, int.from_bytes(colours[4:6]), bool(colours[6] & 0x80)), raster.TURNED[turns]
     return Planes(planes, frame.colorspace, frame.color_range == _FULL_RANGE), raster.TURNED[turns]
@@ -103,16 +109,23 @@ class _Fields:
 
 def _boxes(data: bytes) -> Iterator[tuple[bytes, bytes]]:
     at = 0
-    while (length := int.from_bytes(data[at : at + 4])) >= 8:
-        yield data[at + 4 : at + 8], data[at + 8 : at + length]
+    while at + 8 <= len(data):
+        length, kind, header = int.from_bytes(data[at : at + 4]), data[at + 4 : at + 8], 8
+        if length == 1:
+            length, header = int.from_bytes(data[at + 8 : at + 16]), 16
+        if length < header:
+            return
+        if kind == b"mdat" and at + length > len(data):  # libheif would fill the missing tiles in without a word.
+            raise MediaError("the HEIC file is truncated")
+        yield kind, b"" if kind == b"mdat" else data[at + header : at + length]
         at += length
 
 
 class _Container:
     """The items of a HEIF file whose numbers fit in 16 bits, as every camera's do."""
 
-    def __init__(self, data: bytes) -> None:
-        meta = dict(_boxes(dict(_boxes(data))[b"meta"][4:]))
+    def __init__(self, data: bytes, meta_box: bytes) -> None:
+        meta = dict(_boxes(meta_box[4:]))
         groups = dict(_boxes(meta[b"iprp"]))
         if meta[b"pitm"][0] or meta[b"iref"][0] or groups[b"ipma"][0] or meta[b"iloc"][0] > 1:
             raise ValueError("32-bit item numbers")
@@ -130,7 +143,7 @@ class _Container:
     def item(self, number: int) -> bytes:
         store, extents = self._extents[number]
         if any(start + length > len(self._stores[store]) for start, length in extents):
-            raise ValueError("truncated")
+            raise MediaError("the HEIC file is truncated")
         return b"".join(self._stores[store][start : start + length] for start, length in extents)
 
     @staticmethod

@@ -28,7 +28,7 @@ class _Run(NamedTuple):
 
 def reading_order(boxes: Array, words: Array, level: Array) -> list[list[int]]:
     """Rows of run numbers. Runs that are not `level`, such as a note up the margin, come last."""
-    runs = [_Run(*box, count, n) for n, (box, count) in enumerate(zip(boxes.tolist(), words.tolist(), strict=True))]
+    runs = list(map(_Run, *boxes.T.tolist(), words.tolist(), range(len(boxes))))
     rows = _read([run for run in runs if level[run.number]])
     return [[run.number for run in row] for row in rows] + [[run.number] for run in runs if not level[run.number]]
 

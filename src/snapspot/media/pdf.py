@@ -1,6 +1,7 @@
 """PDF pages as a viewer displays them, through PDFium. Callers hold `LOCK`."""
 
 import ctypes
+import os
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,6 +16,7 @@ import pypdfium2.raw as raw
 
 from snapspot.arrays import Array, Pixels
 from snapspot.errors import MediaError, TooLargeError
+from snapspot.media.files import open_file, reading
 from snapspot.media.limits import MAX_PIXELS, MAX_SIDE, check_pages, check_picture
 from snapspot.media.raster import scaled_size, to_grey
 
@@ -22,6 +24,8 @@ LOCK = threading.RLock()
 """PDFium is not thread-safe, even across documents."""
 
 _RENDER_FLAGS = raw.FPDF_ANNOT | raw.FPDF_REVERSE_BYTE_ORDER | raw.FPDF_RENDER_LIMITEDIMAGECACHE
+_TAIL_BYTES = 1 << 17
+"""Some programs pad a PDF, or append a signature to it."""
 _PAGES_BETWEEN_REOPENING = 500
 """PDFium keeps every object that it has parsed until the document is closed."""
 
@@ -36,6 +40,7 @@ class PageObject(NamedTuple):
 class Pdf:
     def __init__(self, source: Path | bytes, password: str | None = None) -> None:
         self._source = source
+        _check_end(source)
         self._document, self._password = _unlock(source, password)
         self._pages_read = 0
         self.protected = bool(self._password)
@@ -67,6 +72,19 @@ class Pdf:
             yield Page(page, self._document, max_pixels)
         finally:
             page.close()
+
+
+def _check_end(source: Path | bytes) -> None:
+    """PDFium opens what is left of a file that was cut short: some of its pages, or an earlier revision."""
+    if isinstance(source, bytes):
+        tail = source[-_TAIL_BYTES:]
+    else:
+        with reading(), open_file(source) as file:
+            file.seek(max(0, file.seek(0, os.SEEK_END) - _TAIL_BYTES))
+            tail = file.read()
+    end = max(map(tail.rfind, (b"%%EOF", b"startxref", b"trailer")))
+    if end < 0 or b" obj" in tail[end:]:
+        raise MediaError("the PDF is truncated or damaged: its end is missing")
 
 
 def _unlock(source: Path | bytes, password: str | None) -> tuple[Any, str | None]:
@@ -128,7 +146,7 @@ class Page:
         for across, down in ((0, 0), (1, 0), (0, 1)):
             raw.FPDF_DeviceToPage(self.handle, 0, 0, 1, 1, 0, across, down, x, y)
             corners.append((x.value, y.value, 1))
-        return np.array([[0.0, 1, 0], [0, 0, 1], [1, 1, 1]]) @ cv2.invert(np.array(corners).T)[1]
+        return np.asarray([[0, 1, 0], [0, 0, 1], [1, 1, 1]] @ cv2.invert(np.array(corners).T)[1])
 
     def annotations(self) -> Iterator[Any]:
         for index in range(raw.FPDFPage_GetAnnotCount(self.handle)):

@@ -122,6 +122,7 @@ class _Renderer:
 
     def __init__(self) -> None:
         self._pdf: Any = None
+        self._max_pixels, self._unaltered = limits.MAX_PIXELS, False
 
     def answer(self, request: dict[str, Any], data: bytes) -> tuple[dict[str, Any], bytes]:
         from snapspot.media.pdf import Pdf

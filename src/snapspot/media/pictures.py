@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import IO, Any
 
 import numpy as np
-from PIL import ExifTags, Image
+from PIL import ExifTags, Image, UnidentifiedImageError
 
 from snapspot.arrays import Pixels
 from snapspot.errors import MediaError, SnapspotError
@@ -38,7 +38,7 @@ def decoding(kind: str) -> Iterator[None]:
         raise too_many_pixels(f"over {2 * MAX_PIXELS // 10**6} megapixels") from error
     except MemoryError as error:
         raise MediaError(f"there is not enough memory to decode this {kind} file") from error
-    except Image.UnidentifiedImageError as error:
+    except UnidentifiedImageError as error:
         raise MediaError(f"the {kind} file is truncated or damaged: its header cannot be read") from error
     except Exception as error:
         raise MediaError(f"the {kind} file is truncated or damaged: {str(error).strip()}") from error

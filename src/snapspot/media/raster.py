@@ -79,4 +79,4 @@ def from_array(values: Array) -> Pixels:
     if values.ndim == 2 or values.shape[2] == 3:
         return values
     *colours, alpha = cv2.split(values)
-    return cv2.merge([~cv2.multiply(~colour, alpha, scale=1 / 255) for colour in colours])
+    return cv2.merge([255 - cv2.multiply(255 - colour, alpha, scale=1 / 255) for colour in colours])

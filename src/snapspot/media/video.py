@@ -52,7 +52,7 @@ def frames(source: files.FilePath | bytes | IO[bytes]) -> Iterator[tuple[float, 
                 raise TooLargeError(f"the video is too large: {codec.width} x {codec.height}, and the limit is 8K")
             codec.thread_type = "AUTO"
             for number, frame in enumerate(container.decode(stream)):
-                time = number / float(stream.guessed_rate or 30) if frame.pts is None else frame.time
+                time = number / float(stream.guessed_rate or 30) if frame.time is None else frame.time
                 start = time if start is None else start
                 yield time - start, Photo(_Frame(frame), raster.TURNED[round(frame.rotation / 90) % 4])
         except (av.FFmpegError, OSError) as error:
