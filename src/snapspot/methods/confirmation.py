@@ -13,7 +13,7 @@ from snapspot.geometry import placement
 from snapspot.media.photo import Photo
 from snapspot.methods.evidence import Evidence
 from snapspot.methods.protocol import Collection, Finding, Placement, Refusal
-from snapspot.vision.alignment import align
+from snapspot.vision.alignment import align, flatten
 from snapspot.vision.pyramid import Pyramid
 
 _PICTURE_SIDE, _PAGE_SIDE = 600, 1020
@@ -41,6 +41,9 @@ class Hearing:
             self._unplaced.setdefault(sheet, 0.01 / (1 + len(self._unplaced)))
             return None
         evidence = Evidence(sheet, alignment, self.photo)
+        if evidence.is_worth_flattening:
+            flat = Evidence(sheet, flatten(alignment), self.photo)
+            evidence = flat if flat.look.shape_error < min(0.25, evidence.look.shape_error) else evidence
         if evidence.objection is None:
             self.accepted[sheet] = evidence
         elif sheet not in self.refused or evidence.score > self.refused[sheet].score:

@@ -1,6 +1,7 @@
 """What a photo says about one aligned sheet, and the rules that decide. docs/confirmation.md gives their reasons."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -12,6 +13,10 @@ from snapspot.media.photo import Photo
 from snapspot.vision import cells, colour, ink, strokes
 from snapspot.vision.alignment import FOUND, Alignment
 from snapspot.vision.preview import THUMBNAIL_SIDE
+
+_PARTLY = "only a part of it agrees with the photo"
+_OTHER_PRINT = "it has other print than the photo"
+_CALIBRATION = 4.0, 6.0
 
 
 @dataclass
@@ -55,53 +60,152 @@ class Evidence:
         return colour.compare(self.alignment, self.photo.colour(max(1, round(photo_side))))
 
     @cached_property
+    def texture(self) -> float:
+        """Like `detail`, but of close matches rich in corners. Plain things meet in such cells by chance now and then,
+        so it is discounted on sheets that have few.
+        """
+        seen = self.alignment.cells
+        rich = seen[:, cells.CORNER] > 0.35
+        close = np.clip((seen[:, cells.SCORE] - 0.72) / 0.12, 0, 1) @ rich
+        discount = min(1, np.count_nonzero(rich) / len(rich) / 0.33) ** 2
+        return float(close * discount) * (self.alignment.stride / cells.CELL) ** 2
+
+    @cached_property
+    def _tests(self) -> list[tuple[float, str]]:
+        """Each test made, with its load: above 1 it refuses the sheet, and no more are made."""
+        tests = []
+        for load, reason in self._test_print() if self._is_print else self._test_picture():
+            tests.append((load, reason))
+            if load > 1:
+                break
+        return tests
+
+    @property
     def objection(self) -> str | None:
         """Why this is not the sheet in the photo, if it is not."""
-        if self.agreement < 0.3:
-            return "only a part of it agrees with the photo"
-        return self._objection_to_page() if self.alignment.preview.is_page else self._objection_to_picture()
-
-    def _objection_to_page(self) -> str | None:
-        if self.agreement < 0.45 or self.reading.typical < 0.75:
-            return "only a part of it agrees with the photo"
-        found = self.strokes
-        if found.inked < 12:
-            return "too little of it is in view"
-        if found.likeness < 0.7 and self.reading.typical < (0.84 if self.bend < 3 else 0.9):
-            return "it has other print than the photo"
-        along, across = found.drift
-        if along > 0.25 and across < 0.3 and along > 1.3 * (across + 0.05):
-            return "it has the same words in other type"
-        slack = max(0, self.bend - 2.5)
-        if found.surely_missing > min(3, 0.04 * found.inked) + min(0.9 * slack, 0.06 * found.inked):
-            return "it has other print than the photo"
-        if found.missing > 3.5 + found.inked * min(0.03 * slack, 0.18):
-            return "it has other print than the photo"
-        return None
-
-    def _objection_to_picture(self) -> str | None:
-        if (self.detail < 18 or self.agreement < 0.5) and self.look.shape_error > 0.2:
-            return "its shape differs"
-        return None
+        load, reason = self._tests[-1]
+        return reason if load > 1 else None
 
     @property
     def confidence(self) -> float:
-        return 0.9
+        """From the test that came nearest to refusing, so it means the same on sparse and rich sheets."""
+        return round(1 / (1 + math.exp(_CALIBRATION[0] * max(load for load, _ in self._tests) - _CALIBRATION[1])), 3)
+
+    @cached_property
+    def _is_print(self) -> bool:
+        """Whether the view is of print, not of a picture, which a page may have too."""
+        preview = self.alignment.preview
+        if not preview.is_page or preview.is_print_alone or self.agreement < 0.45:
+            return preview.is_page
+        return self.strokes.inked >= 40
+
+    def _test_print(self) -> Iterator[tuple[float, str]]:
+        yield 0.45 / max(self.agreement, 0.01), _PARTLY
+        yield (1 - self.reading.typical) / 0.25, _PARTLY
+        found = self.strokes
+        yield 12 / max(found.inked, 1), "too little of it is in view"
+        # Noise and shake spoil the likeness of strokes, but not that of whole cells.
+        yield (
+            min((1 - found.likeness) / 0.3, (1 - self.reading.typical) / (0.2 if self.bend < 3 else 0.12)),
+            _OTHER_PRINT,
+        )
+        slack = max(0, self.bend - 2.5)
+        yield found.surely_missing / (min(3.4, 0.04 * found.inked) + min(slack, 0.06 * found.inked)), _OTHER_PRINT
+        yield found.missing / (3.8 + found.inked * min(0.03 * slack, 0.18)), _OTHER_PRINT
+        # Other type moves each word along its line, and not across. Paper cannot bend so.
+        along, across = found.drift
+        yield (
+            min(
+                along / 0.25,
+                along / (1.3 * across + 0.065),
+                0.3 / (across + 1e-3),
+                8 / max(self.bend, 1) if found.likeness > 0.86 else 9,
+            ),
+            "it has the same words in other type",
+        )
+        if self.alignment.preview.has_colour and self.bend < 3:
+            yield from self._test_colour()
+
+    def _test_picture(self) -> Iterator[tuple[float, str]]:
+        yield 0.3 / max(self.agreement, 0.01), _PARTLY
+        # A flat, plain picture must have the whole shape. A rich one, or a thing in the round, enough of the detail.
+        by_texture = max(
+            7 / (self.texture + 0.01), (0.3 if self.alignment.preview.is_cut_out else 0.4) / self.agreement
+        )
+        look = self.look
+        by_shape = max(look.shape_error / (0.19 if self.detail > 4 else 0.1), 0.45 / self.agreement)
+        yield min(by_shape, by_texture), "its shape differs"
+        if by_texture > 0.6:
+            yield min(look.extra / 0.4, by_texture), "the photo shows more than it does"
+            yield max(0.3 / look.contrast, look.contrast / 2.1) ** 2, "it is much lighter or darker"
+        if by_shape < 1:
+            yield from self._test_colour()
+        faithful = look.shape_error < 0.12 and self.bend < 2.6
+        scores = self.alignment.cells[:, cells.SCORE]
+        if self.detail > 12 and (self.agreement < 0.7 or (faithful and np.count_nonzero(scores < 0.85) > 1)):
+            found = self.strokes
+            yield (
+                found.surely_missing / (2.5 + 0.035 * found.inked if faithful else 5 + 0.12 * found.inked),
+                _OTHER_PRINT,
+            )
+
+    def _test_colour(self) -> Iterator[tuple[float, str]]:
+        """Only white paper around a thing tells its colour from that of the light."""
+        if self.alignment.preview.is_cut_out and self.look.shape_error < 0.19:
+            black_and_white = self.look.colourfulness < 0.025 and (self._is_print or self.texture > 12)
+            yield 0 if black_and_white else self.look.clash / 0.35, "it has another colour"
+
+    @property
+    def is_worth_flattening(self) -> bool:
+        if self.alignment.preview.is_page or self.agreement < 0.4 or self.bend < 3.5 or self.texture > 12:
+            return False
+        return 0.035 < self.look.shape_error < 0.45
 
     @property
     def score(self) -> float:
-        return self.agreement * (1 - math.exp(-self.detail / 4 - 0.5))
+        """For ranking those that were refused."""
+        return round(self.agreement * (1 - math.exp(-self.detail / 4 - 0.5)), 3)
+
+    @cached_property
+    def area(self) -> float:
+        return placement.area(self.alignment.footprint)
 
     def covers(self, other: "Evidence") -> bool:
         """Whether both claim the same part of the photo."""
-        own, theirs = self.alignment.footprint, other.alignment.footprint
-        shared = cv2.intersectConvexConvex(own, theirs)[0]
-        return bool(shared > 0.5 * min(placement.area(own), placement.area(theirs)))
+        shared = cv2.intersectConvexConvex(self.alignment.footprint, other.alignment.footprint)[0]
+        return bool(shared > 0.5 * min(self.area, other.area))
 
     def beats(self, other: "Evidence") -> bool:
         """Whether the photo favours this sheet where the two differ."""
-        if not self.alignment.preview.is_page and not other.alignment.preview.is_page:
-            a, b = self.look, other.look
-            return b.shape_error > 1.5 * a.shape_error + 0.01 or b.colour_error > 1.5 * a.colour_error + 0.005
-        ahead = ink.lead(self.reading, other.reading)
-        return ahead >= 1 and ahead > 2 * ink.lead(other.reading, self.reading)
+        if not 0.4 < self.area / other.area < 2.5:  # a page, and a picture on it
+            return (
+                self.detail > other.detail
+                if min(self.detail, other.detail) < 0.6 * max(self.detail, other.detail)
+                else self._misfit < 0.8 * other._misfit
+            )
+        if not self._is_print and min(self.look.shape_error, other.look.shape_error) > 0.19:
+            return self._appeal > 1.08 * other._appeal
+        if not (self._is_print and other._is_print):
+            for first, second in ((self, other), (other, self)):
+                if second._misfit > 1.25 * first._misfit + 0.02:
+                    return first is self
+            if min(self.detail, other.detail) < 12:
+                return False
+        ahead, behind = ink.lead(self.reading, other.reading), ink.lead(other.reading, self.reading)
+        if max(ahead, behind) >= (1 if self._is_print else 2):
+            return ahead > 2 * behind
+        coloured = self.alignment.preview.has_colour or other.alignment.preview.has_colour
+        return self._is_print and coloured and other.look.colour_error > 1.5 * self.look.colour_error + 0.01
+
+    @property
+    def _misfit(self) -> float:
+        return self.look.tone_error + 4 * self.look.colour_error
+
+    @property
+    def _appeal(self) -> float:
+        """For things in the round, which no flat picture fits well."""
+        return (
+            math.sqrt(self.agreement * (self.texture + 1))
+            * (1 - self.look.shape_error) ** 0.5
+            / (0.1 + self.look.colour_error)
+        )

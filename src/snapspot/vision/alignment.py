@@ -1,7 +1,7 @@
 """A sheet laid on a photo, from coarse to fine."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -90,7 +90,7 @@ def align(preview: Preview, photo: Pyramid, in_photo: Array, on_sheet: Array, gr
     while zoom >= finest:
         level = preview.level(zoom)
         stride = cells.CELL if in_view / zoom > 200 else 12 if in_view / zoom > 110 else 8
-        inked = cells.inked(level, result.box(zoom), stride, 7.0 if preview.is_page else 2.0)
+        inked = cells.inked(level, result.box(zoom), stride, _faintest(preview))
         inked = inked[np.argsort(growth.distances(inked, float(zoom), result.anchors))]
         anchors, to_sheet = growth.grow(
             level, float(zoom), *result.photo_level(zoom), inked, result.anchors, FOUND, 0.6 * preview.is_page
@@ -106,6 +106,27 @@ def align(preview: Preview, photo: Pyramid, in_photo: Array, on_sheet: Array, gr
             break
         zoom //= 2
     return result
+
+
+def flatten(alignment: Alignment) -> Alignment:
+    """Grows it again as a flat sheet, which sheds cells that slid along edges or to the next stripe."""
+    result, level, zoom = alignment, alignment.preview.level(alignment.zoom), float(alignment.zoom)
+    photo = alignment.photo_level(alignment.zoom)
+    for widest in (5, 3, 1):
+        inked = cells.inked(level, result.box(alignment.zoom), alignment.stride, _faintest(alignment.preview))
+        growth.survey(level, zoom, *photo, inked, result.anchors[:, :0].copy(), result.to_sheet, 0.85, widest)
+        anchors = growth.anchors_of(level, zoom, inked, result.to_sheet, FOUND)
+        if anchors.shape[1] < 6:
+            return alignment
+        to_sheet = bending.fit(anchors, anchors.shape[1], 0.3 * widest * zoom, alignment.photo.full_side)
+        result = replace(result, to_sheet=to_sheet, anchors=anchors, cells=inked[inked[:, cells.SCORE] > cells.UNSEEN])
+        if not result.is_plausible:
+            return alignment
+    return result
+
+
+def _faintest(preview: Preview) -> float:
+    return 7.0 if preview.is_page else 2.0
 
 
 def _follow_bends(

@@ -51,7 +51,7 @@ def _strongest_period(spectrum: Array) -> tuple[float, float]:
                 )
     best = lowest
     for ring in range(lowest, highest + 1):
-        best = ring if peaks[ring] * ring**1.5 > peaks[best] * best**1.5 else best
+        best = ring if peaks[ring] * ring > peaks[best] * best else best
     around = energy = 1e-6
     for ring in range(max(lowest, best * 2 // 3), min(highest, best * 3 // 2) + 1):
         around, energy = around + counts[ring], energy + totals[ring]

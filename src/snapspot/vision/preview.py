@@ -84,6 +84,20 @@ class Preview:
         return bool(self._bits)
 
     @cached_property
+    def is_cut_out(self) -> bool:
+        """Whether it has a white margin, as a product's picture has."""
+        return (
+            bool(np.mean(self.thumbnail[[1, -2], :, :] > 232) + np.mean(self.thumbnail[:, [1, -2], :] > 232) > 0.9)
+            if min(self.thumbnail.shape[:2]) > 3
+            else False
+        )
+
+    @cached_property
+    def has_colour(self) -> bool:
+        """Whether more than a few words or a logo are in colour."""
+        return bool(self._jpeg) and not self._bits and bool(np.mean(_tinted(self.thumbnail)) > 0.08)
+
+    @cached_property
     def grey(self) -> Pixels:
         if not self._bits:
             return self._decode(cv2.IMREAD_GRAYSCALE)

@@ -38,16 +38,17 @@ _WORD_SIDES = 820.0, 560.0, 1150.0, 390.0, 270.0, 1600.0, 190.0
 
 def ladder(has_words: bool, text_side: float | None) -> Iterator[Rung]:
     """`text_side` is the size at which the photo's lines of text, if it plainly has some, suit `landmarks.words`."""
-    sides = list(_WORD_SIDES if has_words else ())
     if text_side:
         yield Rung(Kind.WORDS, text_side, window=208, trust=2)
-        yield Rung(Kind.WORDS, text_side)
-        # Lines may be spaced wider than usual, or the period that stood out may be a harmonic or a paragraph.
-        sides = [text_side * 1.4, text_side / 1.35, *sides]
-        sides = [
-            side
-            for i, side in enumerate(sides)
-            if all(not 0.85 < side / other < 1.18 for other in [text_side, *sides[:i]])
-        ]
-    words = [Rung(Kind.WORDS, side, window=640, thorough=side < 450) for side in sides if side < 2400]
-    yield from filter(None, chain.from_iterable(zip_longest(*((words, _PEAKS) if text_side else (_PEAKS, words)))))
+        yield Rung(Kind.WORDS, text_side, window=420)
+    # Lines may be spaced unusually, or the period that stood out may be that of letters or of paragraphs.
+    sides = [text_side * factor for factor in (1, 1.4, 0.3, 0.72, 0.5, 2)] if text_side else []
+    for side in _WORD_SIDES if has_words else ():
+        sides += [side] * all(not 0.86 < side / other < 1.16 for other in sides)
+    words = [
+        Rung(Kind.WORDS, side, window=560 if 600 < side < 1300 else 260, thorough=side < 330)
+        for side in sides[bool(text_side) :]
+        if 130 < side < 2400
+    ]
+    order = ([*words[:2], None, *words[2:]], [None, None, *_PEAKS]) if text_side else (_PEAKS, words)
+    yield from filter(None, chain.from_iterable(zip_longest(*order)))

@@ -22,7 +22,7 @@ _PITCH = 10.8
 """Pixels from line to line at which words are found best."""
 _NEAREST, _NEAREST_AMONG_TIES = 6, 48
 _MOST_TRIANGLES = 3000
-_PATIENCE, _PATIENCE_WITH_TEXT = 16000, 3600
+_PATIENCE, _PATIENCE_WITH_TEXT = 16000, 5000
 """Triangles to look up before giving up. Clear text that matches nothing is soon known to be absent."""
 
 
@@ -46,16 +46,19 @@ class Search:
     def run(self, previous: Sequence[Placement] = (), most_rungs: int | None = None) -> Finding:
         for placement in previous:
             self.hearing.try_placement(placement.sheet, placement.homography)
-        text_side = self._text_side()
+        text_side, doubts = self._text_side(), 0
         for rung in islice(ladder(self._has_words, text_side), most_rungs):
             self._climb(rung)
             leader = self._confirm(rung.trust)
             if self.hearing.accepted:
-                self._widen(rung, leader)
-                self._look_around(rung)
-                break
+                doubts += 1
+                if doubts > 2 or max(one.confidence for one in self.hearing.accepted.values()) > 0.95:
+                    break
             if self._spent > (_PATIENCE_WITH_TEXT if text_side and self._mostly_pages else _PATIENCE):
                 break
+        if self.hearing.accepted:
+            self._widen(rung, leader)
+            self._look_around(rung)
         return self.hearing.finding()
 
     @cached_property
@@ -106,7 +109,7 @@ class Search:
                 unexplained[rows.clip(max=len(unexplained) - 1), columns.clip(max=unexplained.shape[1] - 1)] > 0
             ]
         frames = np.ascontiguousarray(frames[:: 1 + len(frames) // _MOST_TRIANGLES])
-        self._spent += len(frames) + image.size // 500
+        self._spent += len(frames) + image.size // 1000
         hits = votes.weigh(
             (frames + corner) / np.float32(scale), self._look_up(codes.patches(band, frames), rung.kind, nearest)
         )
