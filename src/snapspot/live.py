@@ -93,7 +93,9 @@ class Tracker:
         started = time.perf_counter()
         photo = open_photo(frame)
         held = self._is_blurred(photo) and self._shown is not None
-        if not held:
+        if held:
+            self._misses = max(self._misses, 1)  # the page may have been turned behind the blur
+        else:
             held = not self._vote(self._index.find(photo, where=self._where, text=self._text, previous=self._hint()))
         assert self._shown is not None
         shown = replace(

@@ -14,7 +14,7 @@ from tests.server.conftest import BOOK, TOKEN, page_photo, product_file, product
 
 OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 PHONE = {"viewport": {"width": 360, "height": 740}, "is_mobile": True, "has_touch": True}
-CLOSE = Shot(view=0.6, side=960, centre=(0.5, 0.5))
+CLOSE = Shot(view=0.5, side=800, centre=(0.5, 0.5))
 
 expect.set_options(timeout=30_000)
 
@@ -31,7 +31,7 @@ def launch():
 @pytest.fixture(scope="module")
 def browser(launch, tmp_path_factory):
     video = tmp_path_factory.mktemp("camera") / "pages.mjpeg"
-    video.write_bytes(page_photo(1, 0, CLOSE) * 60 + page_photo(2, 0, CLOSE) * 240)
+    video.write_bytes(page_photo(1, 0, CLOSE) * 20 + page_photo(2, 0, CLOSE) * 200)
     with launch("--use-fake-device-for-media-stream", f"--use-file-for-fake-video-capture={video}") as chromium:
         yield chromium
 

@@ -139,6 +139,12 @@ def test_a_catalogue_cannot_name_a_file_on_the_server(server, original, monkeypa
     assert len({problem["cause"] for problem in report["skipped"]}) == 1  # nor tell which files exist
 
 
+def test_a_spot_past_the_last_page_is_named_and_the_rest_goes_in(server):
+    report = upload(server, f"file,page,title\n{BOOK},,Second edition\n{BOOK},4,Index\n")
+    assert (report["updated"], report["skipped"][0]["name"]) == ([BOOK], f"the spots of {BOOK}")
+    assert len(server.owner.get(f"/v1/items/{BOOK}").json()["spots"]) == 1
+
+
 def test_one_upload_is_not_taken_for_two_files_of_that_name(server):
     report = upload(server, "file,id\nred/view-2.png,R\nblue/view-2.png,B\n", *views(2))
     assert (report["added"], len(report["skipped"])) == ([], 2)

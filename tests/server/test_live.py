@@ -64,9 +64,10 @@ def test_blurred_frames_are_skipped_but_not_for_ever(index, monkeypatch):
     assert hints[0] is None and pages(hints[1:]) == [1, 1, 1]
 
 
-def test_a_turn_through_blurred_frames_is_followed_within_five(index):
-    frames = [frame(1)] * 3 + [smeared(1), smeared(2)] + [frame(2)] * 3
-    assert pages(track(index, frames))[-2:] == [2, 2]
+@pytest.mark.parametrize(("page", "settled"), [(2, [1, 1, 1, 2, 2]), (ABSENT, [1, 1, 1, 1, None])])
+def test_a_turn_through_blurred_frames_is_followed_within_five(index, page, settled):
+    frames = [frame(1)] * 3 + [smeared(1), smeared(page)] + [frame(page)] * 3
+    assert pages(track(index, frames))[3:] == settled
 
 
 def test_look_alikes_stay_ambiguous_whatever_top_is(index, tmp_path):

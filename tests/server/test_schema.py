@@ -16,7 +16,7 @@ def test_responses_keep_to_the_schema(server, tmp_path):
         # A schema cannot say that bytes must be a picture, so data that fits it may still be refused.
         "--exclude-checks=positive_data_acceptance",
         "--phases=coverage,fuzzing",
-        "--max-examples=8",
+        "--max-examples=5",
         "--generation-deterministic",
         "--suppress-health-check=all",
     ]

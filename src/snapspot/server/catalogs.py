@@ -56,7 +56,11 @@ def _apply(index: Index, item_id: str, entry: Entry, uploads: dict[str, Upload],
     if sent := [uploads[key] for key in named if key in uploads]:
         item = _put(index, item_id, sent, held)
     assert item is not None
-    spots = merge_spots(item.spots, checked_rules(entry.spots or (), item.sheets))
+    spots = item.spots
+    try:
+        spots = merge_spots(spots, checked_rules(entry.spots or (), item.sheets))
+    except UsageError as error:  # known only now that the files are in
+        report.skipped.append(Problem(f"the spots of {item_id}", str(error)))
     metadata = {**item.metadata, **(entry.metadata or {})}
     differs = (metadata, spots) != (item.metadata, item.spots)
     if differs:
