@@ -30,7 +30,8 @@ def beside(photo: Photo, sheets: Sequence[tuple[Pixels, Match | None]], height: 
     for number, (tile, (_, match)) in enumerate(zip(tiles, sheets, strict=True)):
         if match is not None and len(match.region) >= 3:
             colour, region = _COLOURS[number % len(_COLOURS)], np.array(match.region)
-            _mark(tile, region * tile.shape[1::-1], colour, height, tint=0.16)
+            tint = 0.16 if placement.area(region) < 0.85 else 0  # Over a whole sheet it would only falsify the colours.
+            _mark(tile, region * tile.shape[1::-1], colour, height, tint)
             _mark(shown, placement.project(np.linalg.inv(match.homography), region) * scale, colour, height, tint=0)
 
     columns = math.ceil(len(tiles) / rows)

@@ -4,6 +4,7 @@ import gc
 import io
 import os
 import sys
+from pathlib import Path
 
 from snapspot.cli.console import FAILED, say
 from snapspot.cores import ONE_THREAD
@@ -14,6 +15,9 @@ def main() -> None:
     """Runs the command in `sys.argv`, and exits."""
     for setting, value in (ONE_THREAD | {"OPENCV_LOG_LEVEL": "SILENT"}).items():
         os.environ.setdefault(setting, value)
+    for stream in ("stdout", "stderr"):
+        if getattr(sys, stream) is None:  # Closed by whoever started us.
+            setattr(sys, stream, Path(os.devnull).open("w", encoding="utf-8", errors="ignore"))  # noqa: SIM115
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     # Importing makes hundreds of thousands of objects that live until exit; scanning them often is wasted time.

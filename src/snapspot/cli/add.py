@@ -25,7 +25,7 @@ _CHANGES = {"added": "add", "replaced": "replace", "renamed": "rename", "updated
 def add(
     index: IndexArgument,
     paths: Annotated[
-        list[Path] | None, Argument(metavar="PATH...", help="PDFs, pictures and folders.", readable=False)
+        list[Path] | None, Argument(metavar="PATH", help="PDFs, pictures and folders.", readable=False)
     ] = None,
     method: Annotated[
         str | None,

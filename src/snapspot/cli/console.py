@@ -5,6 +5,7 @@ import json
 import os
 import re
 import sys
+import threading
 import time
 from collections.abc import Iterable, Sequence
 from typing import Any, Self, TextIO, cast
@@ -12,6 +13,7 @@ from typing import Any, Self, TextIO, cast
 PARTLY, FAILED = 1, 2
 """Exit statuses."""
 _BROKEN_PIPE = 141
+_SLOW_START = "Still working. The first run after installing compiles the inner loops, which can take a minute."
 
 # Control characters, line separators, and the marks that reorder the text after them.
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
@@ -76,9 +78,12 @@ class Meter:
         self._interval = 0.2 if self._on_terminal else 10
         self._shown_at = time.monotonic()
         self._first: tuple[float, float, str] | None = None
+        self._reassurance = threading.Timer(5, say, [_SLOW_START])
 
     def update(self, done: float, total: float, unit: str) -> None:
         now = time.monotonic()
+        if done:
+            self._reassurance.cancel()
         if self._first is None or self._first[2] != unit or done < self._first[1] or not self._first[1]:
             # The rate counts from the first finished work, which leaves out start-up and compilation.
             self._first = now, done, unit
@@ -96,9 +101,12 @@ class Meter:
             say(line)
 
     def __enter__(self) -> Self:
+        if self._on_terminal:
+            self._reassurance.start()
         return self
 
     def __exit__(self, *_: object) -> None:
+        self._reassurance.cancel()
         _write(sys.stderr, "")
 
 

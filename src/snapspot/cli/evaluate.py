@@ -1,6 +1,8 @@
 """`eval` and `demo`."""
 
 import shlex
+import subprocess
+import sys
 from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
@@ -9,19 +11,19 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Exit, Option
 
 from snapspot.cli.console import PARTLY, Meter, count, emit, emit_json, emit_table, say
-from snapspot.cli.listener import Listener
 from snapspot.cli.options import JsonOption, open_index
-from snapspot.errors import UsageError
+from snapspot.errors import MediaError, UsageError
 from snapspot.outputs import new_folder, write_new
 
 if TYPE_CHECKING:
+    from snapspot.evaluation.demo import DemoFiles
     from snapspot.evaluation.scoring import Evaluation
     from snapspot.evaluation.truth import Case
     from snapspot.index import Index
 
 
 def evaluate(
-    indexes: Annotated[list[Path], Argument(metavar="INDEX...", help="Several are set side by side.")],
+    indexes: Annotated[list[Path], Argument(metavar="INDEX", help="Several are set side by side.")],
     truth: Annotated[Path, Argument(metavar="TRUTH_CSV", help="Has the columns 'query' and 'reference'.")],
     as_json: JsonOption = False,
     report: Annotated[
@@ -51,7 +53,7 @@ def evaluate(
 
 def demo(
     folder: Annotated[
-        Path | None, Argument(metavar="[DIR]", help="Where to put it all.  [default: snapspot-demo]")
+        Path | None, Argument(metavar="DIR", help="Where to put it all.  [default: snapspot-demo]")
     ] = None,
 ) -> None:
     """Try it on a made-up book and catalogue, and write a report."""
@@ -69,11 +71,8 @@ def demo(
     files = write_demo(folder)
     cases, path = read_truth(files.truth), folder / "demo.idx"
     with Index(path) as index:
-        say("Adding them to an index. The first run after installing also compiles the inner loops.")
-        with Listener("Read") as listener:
-            # One process: on a first run, each further one would compile the same loops again.
-            index.add(files.collection, catalog=files.catalogue, jobs=1, on_event=listener)
-        say(f"Finding {count(len(cases), 'photo')}.")
+        say("Adding them to an index, and finding the photos. The first run compiles for up to a minute.")
+        _add_and_compile(index, files, cases)
         evaluation = _score(index, path.name, cases)
         _print([evaluation], as_json=False)
         note = f"{len(cases)} simulated photos, looked up in {what}."
@@ -81,6 +80,19 @@ def demo(
     emit("")
     emit(f"Report: {report.resolve().as_uri()}")
     emit(f"Next:   {shlex.join(['snapspot', 'find', path.as_posix(), cases[1].path.as_posix(), '--text'])}")
+
+
+def _add_and_compile(index: "Index", files: "DemoFiles", cases: Sequence["Case"]) -> None:
+    """Adds the demo's collection, and leaves nothing to compile while its photos are timed."""
+    skipped = index.add(catalog=files.catalogue, jobs=1).skipped
+    # Another core compiles what searching needs, into the shared cache, while this one does so for PDFs.
+    search = [sys.executable, "-m", "snapspot", "find", "--", str(index.path), str(cases[0].path)]
+    with subprocess.Popen(search, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL):
+        skipped += index.add(files.book, jobs=1).skipped
+    if skipped:
+        raise MediaError(str(skipped[0]))
+    for case in cases:
+        index.find(case.path)
 
 
 def _score(index: "Index", name: str, cases: Sequence["Case"]) -> "Evaluation":

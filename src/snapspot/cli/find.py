@@ -23,7 +23,7 @@ _EXIT_STATUS = {"found": 0, "ambiguous": 0, "not_found": PARTLY, "error": FAILED
 def find(
     index: IndexArgument,
     photos: Annotated[
-        list[str], Argument(metavar="PHOTO...", help="Photos, scans, videos, folders of them, or - for standard input.")
+        list[str], Argument(metavar="PHOTO", help="Photos, scans, videos, folders of them, or - for standard input.")
     ],
     as_json: JsonOption = False,
     top: Annotated[int | None, Option(min=1, metavar="N", help="List at most this many matches a photo.")] = None,

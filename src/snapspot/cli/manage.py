@@ -12,7 +12,7 @@ from snapspot.cli.options import IndexArgument, JobsOption, JsonOption, open_ind
 from snapspot.errors import UsageError
 
 
-def remove(index: IndexArgument, ids: Annotated[list[str], Argument(metavar="ID...", help="As `list` shows.")]) -> None:
+def remove(index: IndexArgument, ids: Annotated[list[str], Argument(metavar="ID", help="As `list` shows.")]) -> None:
     """Remove items.
 
     Their content stays on disk until `compact`.

@@ -17,14 +17,14 @@ _PRODUCT_SHOTS = "warm", "small", "turned"
 
 @dataclass(frozen=True)
 class DemoFiles:
-    collection: Path
+    book: Path
     catalogue: Path
     truth: Path
 
 
 def write_demo(folder: Path) -> DemoFiles:
     collection, queries, truth = folder / "collection", folder / "queries", folder / "truth.csv"
-    samples.write_book(collection / "handbook.pdf", PAGES)
+    book = samples.write_book(collection / "handbook.pdf", PAGES)
     catalogue = samples.write_catalogue(collection, PRODUCTS)
     queries.mkdir()
     with truth.open("w", newline="", encoding="utf-8") as stream:
@@ -37,7 +37,7 @@ def write_demo(folder: Path) -> DemoFiles:
                 rows.writerow([name, reference, page, group, json.dumps(place.region.round(3).tolist())])
             if not shown:
                 rows.writerow([name, "", "", group, ""])
-    return DemoFiles(collection, catalogue, truth)
+    return DemoFiles(book, catalogue, truth)
 
 
 def _photos() -> Iterator[tuple[str, SimulatedPhoto | SimulatedScene, list[tuple[str, int | None, Truth]]]]:

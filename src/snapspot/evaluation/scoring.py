@@ -2,7 +2,6 @@
 
 import statistics
 from collections.abc import Callable, Sequence
-from contextlib import closing
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -121,8 +120,7 @@ def evaluate(
     index.warm_up()
     verdicts = []
     for case in cases:
-        with closing(index.find_all(case.path)) as answers:
-            verdicts.append(judge(case, next(answers)))
+        verdicts.append(judge(case, next(index.find_all(case.path))))
         on_photo(len(verdicts))
     return Evaluation(name, index.info().method, tuple(verdicts))
 
@@ -167,7 +165,7 @@ def overlap(first: Array, second: Array) -> float:
         cv2.fillPoly(np.zeros((512, 512), np.uint8), [np.rint((polygon - origin) / span * 511).astype(np.int32)], [1])
         for polygon in (first, second)
     )
-    return int(np.count_nonzero(one & other)) / max(int(np.count_nonzero(one | other)), 1)
+    return int(np.count_nonzero(np.logical_and(one, other))) / max(int(np.count_nonzero(np.logical_or(one, other))), 1)
 
 
 def _is_placed(thing: Expected, match: Match) -> bool:
