@@ -79,6 +79,20 @@ def test_columns_are_read_in_turn_whatever_the_order_of_drawing(tmp_path):
     assert read(tmp_path, draw).splitlines() == expected
 
 
+def test_a_column_that_starts_below_a_figure_is_still_read_first(tmp_path):
+    left, right = (
+        [f"line {n} of the {name} column" for n in range(count)] for name, count in (("left", 5), ("right", 9))
+    )
+
+    def draw(canvas):
+        for x, column in ((60, left), (310, right)):
+            for n, line in enumerate(reversed(column)):
+                canvas.drawString(x, 500 + 14 * n, line)
+        canvas.drawString(250, 480, "7")
+
+    assert read(tmp_path, draw).splitlines() == [*left, *right, "7"]
+
+
 def test_a_table_is_read_across(tmp_path):
     rows = [
         ("Item", "Count", "Price"),

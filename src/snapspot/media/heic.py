@@ -76,7 +76,7 @@ def _read_grid(container: "_Container", upright_size: tuple[int, int]) -> tuple[
     decoder.extradata, decoder.thread_type = first[b"hvcC"], "AUTO"
     # Deblocking is a fifth of the work, and what it mends is lost when the picture is halved.
     decoder.options = {"skip_loop_filter": "all", "max_pixels": str(4 * width * height), "err_detect": "explode"}
-    planes = [np.empty((-(-height // step), -(-width // step)), np.uint8) for step in (1, 2, 2)]
+    planes = [np.zeros((-(-height // step), -(-width // step)), np.uint8) for step in (1, 2, 2)]
     packets = [*(av.Packet(container.item(tile)) for tile in tiles), None]
     frames = (frame for packet in packets for frame in decoder.decode(packet))
     for (row, column), frame in zip(np.ndindex(rows, columns), frames, strict=True):

@@ -4,7 +4,7 @@ The order of drawing is no guide: a form's entries follow all its labels, and so
 """
 
 from bisect import bisect_left
-from itertools import pairwise
+from itertools import chain, pairwise
 from statistics import median
 from typing import NamedTuple
 
@@ -13,8 +13,6 @@ from snapspot.arrays import Array
 _COLUMN_LINES = 3
 _COLUMN_WORDS = 3
 """With fewer words to a line, a column belongs to a table or a form, which reads across."""
-_TALLEST_COLUMN = 400
-"""In bands. It bounds the search on pages with thousands of labels."""
 
 
 class _Run(NamedTuple):
@@ -35,15 +33,23 @@ def reading_order(boxes: Array, words: Array, level: Array) -> list[list[int]]:
 
 def _read(runs: list[_Run]) -> list[list[_Run]]:
     """Goes down the page. Where successive bands share a gutter between columns of prose, it reads each in turn."""
-    bands, rows, start = _bands(runs), [], 0
+    bands, start = _bands(runs), 0
+    rows: list[list[_Run]] = []
+    above: list[list[_Run]] = []
     while start < len(bands):
-        end, columns = _columns(bands, start)
-        if len(columns) > 1:
-            rows += [row for column in columns for row in _read(column)]
+        end, gutters = _gutters(bands, start)
+        if gutters:
+            block = bands[start:end]
+            # One column may start higher than the others, as it does beside a figure.
+            while above and _leaves_open(above[-1], gutters) and not _is_far_below(block[0], above[-1]):
+                block.insert(0, above.pop())
+            rows += [row for band in above for row in _rows(band)]
+            rows += [row for column in _strips(block, gutters) for row in _read(column)]
+            above = []
         else:
-            rows += _rows([run for band in bands[start:end] for run in band])
+            above += bands[start:end]
         start = end
-    return rows
+    return rows + [row for band in above for row in _rows(band)]
 
 
 def _bands(runs: list[_Run]) -> list[list[_Run]]:
@@ -58,35 +64,44 @@ def _bands(runs: list[_Run]) -> list[list[_Run]]:
     return bands
 
 
-def _columns(bands: list[list[_Run]], start: int) -> tuple[int, list[list[_Run]]]:
-    """How far down from `start` a gutter stays open, and the columns that it makes."""
+def _gutters(bands: list[list[_Run]], start: int) -> tuple[int, list[float]]:
+    """How far down from `start` a gap stays open, and where the gaps are that part columns of prose."""
     spans = _spans([(run.left, run.right) for run in bands[start]])
     gutters = [(left[1], right[0]) for left, right in pairwise(spans)]
     block, end = list(bands[start]), start + 1
-    while gutters and end < min(len(bands), start + _TALLEST_COLUMN):
+    while gutters and end < len(bands):
         wider = _spans(spans + [(run.left, run.right) for run in bands[end]])
         gaps = [(left[1], right[0]) for left, right in pairwise(wider)]
         still_open = [gap for gap in gaps if any(a <= gap[0] and gap[1] <= b for a, b in gutters)]
-        if not still_open or _is_far_below(bands[end], block):
+        is_page_number = len(bands[end]) == 1 and any(
+            a < bands[end][0].left < bands[end][0].right < b for a, b in gutters
+        )
+        if not still_open or is_page_number or _is_far_below(bands[end], block):
             break
-        spans, gutters, block, end = wider, still_open, block + bands[end], end + 1
+        block += bands[end]
+        spans, gutters, end = wider, still_open, end + 1
 
-    edges = [left for left, _ in gutters]
-    strips: list[list[_Run]] = [[] for _ in range(len(edges) + 1)]
-    for run in block:
-        strips[bisect_left(edges, run.right)].append(run)
-    prose = [_is_prose(strip) for strip in strips]
+    middles = [(left + right) / 2 for left, right in gutters]
+    prose = [_is_prose(strip) for strip in _strips([block], middles)]
     # Numbers, bullets and prices stay with the prose beside them.
-    cuts = [0, *[n for n in range(1, len(strips)) if prose[n] and any(prose[:n])], len(strips)]
-    if len(cuts) == 2:
-        return start + 1, [bands[start]]
-    return end, [[run for strip in strips[a:b] for run in strip] for a, b in pairwise(cuts)]
+    return end, [middle for n, middle in enumerate(middles, 1) if prose[n] and any(prose[:n])]
+
+
+def _strips(bands: list[list[_Run]], gutters: list[float]) -> list[list[_Run]]:
+    strips: list[list[_Run]] = [[] for _ in range(len(gutters) + 1)]
+    for run in chain.from_iterable(bands):
+        strips[bisect_left(gutters, run.right)].append(run)
+    return strips
+
+
+def _leaves_open(band: list[_Run], gutters: list[float]) -> bool:
+    return not any(run.left < gutter < run.right for run in band for gutter in gutters)
 
 
 def _is_far_below(band: list[_Run], block: list[_Run]) -> bool:
     """As the columns are below a running head, and a footer below them."""
     last = max(block[-8:], key=lambda run: run.bottom)
-    return band[0].top - last.bottom > (1.5 if len(block) < 2 * _COLUMN_LINES else 3) * (last.bottom - last.top)
+    return band[0].top - last.bottom > (1.8 if len(block) < 2 * _COLUMN_LINES else 3) * (last.bottom - last.top)
 
 
 def _spans(intervals: list[tuple[float, float]]) -> list[tuple[float, float]]:
