@@ -4,11 +4,18 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
+from llvmlite import ir
+from numba.extending import intrinsic
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Not "nnan" or "ninf": kernels use infinity as a sentinel and must notice a degenerate fit.
 _FAST_MATH = {"reassoc", "contract", "arcp", "nsz", "afn"}
+
+# glibc gives each large array back to the system and faults it in again, a tenth of a search's time, until it has
+# seen a larger one freed.
+np.empty(24 << 20, np.uint8)
 
 
 def kernel(function: Function) -> Function:
@@ -18,3 +25,23 @@ def kernel(function: Function) -> Function:
     delete `__pycache__`.
     """
     return cast(Function, numba.njit(cache=True, nogil=True, fastmath=_FAST_MATH, error_model="numpy")(function))
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def bits_set(_: Any, word: Any) -> Any:
+    """In a kernel: the processor's population count."""
+    return numba.int64(word), lambda context, builder, signature, arguments: builder.ctpop(arguments[0])
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def prefetch(_: Any, address: Any) -> Any:
+    """In a kernel: starts to load the memory at an address, without waiting for it."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        pointer, number = ir.IntType(8).as_pointer(), ir.IntType(32)
+        function = builder.module.declare_intrinsic(
+            "llvm.prefetch", [pointer], ir.FunctionType(ir.VoidType(), [pointer, number, number, number])
+        )
+        builder.call(function, [builder.inttoptr(arguments[0], pointer), number(0), number(3), number(1)])
+
+    return numba.void(address), generate

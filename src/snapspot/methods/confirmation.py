@@ -13,7 +13,7 @@ from snapspot.geometry import placement
 from snapspot.media.photo import Photo
 from snapspot.methods.evidence import Evidence
 from snapspot.methods.protocol import Collection, Finding, Placement, Refusal
-from snapspot.vision.alignment import align, flatten
+from snapspot.vision.alignment import Seeds, align, flatten
 from snapspot.vision.pyramid import Pyramid
 
 _PICTURE_SIDE, _PAGE_SIDE = 600, 1020
@@ -32,11 +32,8 @@ class Hearing:
         self.refused: dict[int, Evidence] = {}
         self._unplaced: dict[int, float] = {}
 
-    def try_points(self, sheet: int, in_photo: Array, on_sheet: Array, grain: float) -> Evidence | None:
-        """Tries a sheet from pairs of points. `on_sheet` and `grain` are in fractions of its longer side."""
-        preview = self._collection.preview(sheet)
-        side = max(preview.size)
-        alignment = align(preview, self.pyramid, in_photo, on_sheet * side, grain * side)
+    def try_seeds(self, sheet: int, seeds: Seeds) -> Evidence | None:
+        alignment = align(self._collection.preview(sheet), self.pyramid, seeds)
         if alignment is None:
             self._unplaced.setdefault(sheet, 0.01 / (1 + len(self._unplaced)))
             return None
@@ -58,7 +55,8 @@ class Hearing:
         centre, size = region.mean(0), np.array(self._collection.preview(sheet).size)
         points = np.vstack([centre, centre + 0.4 * (region - centre)])
         in_photo = placement.project(np.linalg.inv(homography), points)
-        return self.try_points(sheet, in_photo, points * size / size.max(), 0.12 * math.sqrt(placement.area(region)))
+        grain = 0.12 * math.sqrt(placement.area(region))
+        return self.try_seeds(sheet, Seeds(in_photo, points * size / size.max(), len(points), grain, strong=False))
 
     def groups(self) -> list[list[Evidence]]:
         """The accepted sheets, grouped by the part of the photo that they claim."""

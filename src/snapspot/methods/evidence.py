@@ -8,7 +8,7 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from snapspot.geometry import bending, placement
+from snapspot.geometry import placement
 from snapspot.media.photo import Photo
 from snapspot.vision import cells, colour, ink, strokes
 from snapspot.vision.alignment import FOUND, Alignment
@@ -16,6 +16,7 @@ from snapspot.vision.preview import THUMBNAIL_SIDE
 
 _PARTLY = "only a part of it agrees with the photo"
 _OTHER_PRINT = "it has other print than the photo"
+_LEAST_TEXTURE = 6.0
 _CALIBRATION = 4.0, 6.0
 
 
@@ -38,12 +39,6 @@ class Evidence:
         found = self.alignment.cells[self.alignment.cells[:, cells.SCORE] >= FOUND]
         sureness = np.minimum((found[:, cells.SCORE] - FOUND) / 0.15 + 0.3, 1)
         return float(sureness @ np.minimum(found[:, cells.CORNER] * 3, 1)) * (self.alignment.stride / cells.CELL) ** 2
-
-    @cached_property
-    def bend(self) -> float:
-        """How far the sheet is from flat: the root mean square, in thousandths of its longer side."""
-        bends = self.alignment.anchors[bending.BEND_X :]
-        return 1000 * math.sqrt(np.vdot(bends, bends) / bends.shape[1]) / max(self.alignment.preview.size)
 
     @cached_property
     def reading(self) -> ink.Reading:
@@ -101,63 +96,59 @@ class Evidence:
 
     def _test_print(self) -> Iterator[tuple[float, str]]:
         yield 0.45 / max(self.agreement, 0.01), _PARTLY
-        yield (1 - self.reading.typical) / 0.25, _PARTLY
+        miss, bend = 1 - self.reading.typical, self.alignment.bend
+        yield miss / 0.25, _PARTLY
         found = self.strokes
         yield 12 / max(found.inked, 1), "too little of it is in view"
         # Noise and shake spoil the likeness of strokes, but not that of whole cells.
-        yield (
-            min((1 - found.likeness) / 0.3, (1 - self.reading.typical) / (0.2 if self.bend < 3 else 0.12)),
-            _OTHER_PRINT,
-        )
-        slack = max(0, self.bend - 2.5)
+        yield min((1 - found.likeness) / 0.3, miss / (0.2 if bend < 3 else 0.12)), _OTHER_PRINT
+        # Other type moves each letter along its line, and not across. Paper cannot bend so.
+        along, across = found.jitter
+        if found.likeness > 0.6 and bend > 1:
+            yield along / (0.85 * across + 0.19 + 0.003 * max(0, bend - 10)), "it has the same words in other type"
+        # Creases distort and hide a little of the print.
+        slack = max(0, bend - 2.5, min(bend, 25 * (across - 0.25)))
         yield found.surely_missing / (min(3.4, 0.04 * found.inked) + min(slack, 0.06 * found.inked)), _OTHER_PRINT
         yield found.missing / (3.8 + found.inked * min(0.03 * slack, 0.18)), _OTHER_PRINT
-        # Other type moves each word along its line, and not across. Paper cannot bend so.
-        along, across = found.drift
-        yield (
-            min(
-                along / 0.25,
-                along / (1.3 * across + 0.065),
-                0.3 / (across + 1e-3),
-                8 / max(self.bend, 1) if found.likeness > 0.86 else 9,
-            ),
-            "it has the same words in other type",
-        )
-        if self.alignment.preview.has_colour and self.bend < 3:
+        if self.alignment.preview.has_colour and bend < 3:
             yield from self._test_colour()
 
     def _test_picture(self) -> Iterator[tuple[float, str]]:
-        yield 0.3 / max(self.agreement, 0.01), _PARTLY
+        yield 0.22 / max(self.agreement, 0.01), _PARTLY
         # A flat, plain picture must have the whole shape. A rich one, or a thing in the round, enough of the detail.
-        by_texture = max(
-            7 / (self.texture + 0.01), (0.3 if self.alignment.preview.is_cut_out else 0.4) / self.agreement
-        )
+        cut_out = self.alignment.preview.is_cut_out
+        by_texture = max(_LEAST_TEXTURE / (self.texture + 0.01), (0.22 if cut_out else 0.4) / self.agreement)
+        yield min(by_texture, 0.42 / self.agreement), _PARTLY
+        # Products come in near shapes. Covers do not, and suffer more from glare.
+        tolerance = 0.1 if self.detail < 4 else 0.17 if cut_out or self.detail < 18 else 0.36
         look = self.look
-        by_shape = max(look.shape_error / (0.19 if self.detail > 4 else 0.1), 0.45 / self.agreement)
-        yield min(by_shape, by_texture), "its shape differs"
-        if by_texture > 0.6:
-            yield min(look.extra / 0.4, by_texture), "the photo shows more than it does"
-            yield max(0.3 / look.contrast, look.contrast / 2.1) ** 2, "it is much lighter or darker"
-        if by_shape < 1:
-            yield from self._test_colour()
-        faithful = look.shape_error < 0.12 and self.bend < 2.6
+        yield min(look.shape_error / tolerance, by_texture), "its shape differs"
+        yield min(look.extra / 0.4, by_texture), "the photo shows more than it does"
+        faintest = 0.4 if cut_out else 0.2
+        yield (
+            min(max(faintest / look.contrast, look.contrast / 2) ** 2, 1.6 * by_texture),
+            "it is much lighter or darker",
+        )
+        yield from self._test_colour()
+        faithful = look.shape_error < 0.12 and self.alignment.bend < 2.6
         scores = self.alignment.cells[:, cells.SCORE]
         if self.detail > 12 and (self.agreement < 0.7 or (faithful and np.count_nonzero(scores < 0.85) > 1)):
             found = self.strokes
-            yield (
-                found.surely_missing / (2.5 + 0.035 * found.inked if faithful else 5 + 0.12 * found.inked),
-                _OTHER_PRINT,
-            )
+            allowed = 2.5 + 0.035 * found.inked if faithful else 5 + 0.12 * found.inked
+            yield found.surely_missing / allowed, _OTHER_PRINT
 
     def _test_colour(self) -> Iterator[tuple[float, str]]:
         """Only white paper around a thing tells its colour from that of the light."""
-        if self.alignment.preview.is_cut_out and self.look.shape_error < 0.19:
+        if self.alignment.preview.is_cut_out and self.look.shape_error < 0.15:
             black_and_white = self.look.colourfulness < 0.025 and (self._is_print or self.texture > 12)
-            yield 0 if black_and_white else self.look.clash / 0.35, "it has another colour"
+            yield (
+                0 if black_and_white else self.look.clash / (0.35 if self.texture < 15 else 0.5),
+                "it has another colour",
+            )
 
     @property
     def is_worth_flattening(self) -> bool:
-        if self.alignment.preview.is_page or self.agreement < 0.4 or self.bend < 3.5 or self.texture > 12:
+        if self.alignment.preview.is_page or self.agreement < 0.4 or self.alignment.bend < 3.5 or self.texture > 12:
             return False
         return 0.035 < self.look.shape_error < 0.45
 

@@ -50,6 +50,12 @@ class Alignment:
     def magnification(self) -> float:
         return _magnification(self.anchors, self.to_sheet)
 
+    @cached_property
+    def bend(self) -> float:
+        """How far the sheet is from flat: the root mean square, in thousandths of its longer side."""
+        bends = self.anchors[bending.BEND_X :]
+        return 1000 * math.sqrt(np.vdot(bends, bends) / bends.shape[1]) / max(self.preview.size)
+
     def box(self, zoom: int) -> Array:
         """The bounds of the view at a level, with a margin for bent paper."""
         corners = self.region * self.preview.size / zoom
@@ -67,16 +73,32 @@ class Alignment:
         return bool(a * a + b * b + c * c + d * d < 4.2 * (a * d - b * c) and placement.area(self.footprint) > 400)
 
 
-def align(preview: Preview, photo: Pyramid, in_photo: Array, on_sheet: Array, grain: float) -> Alignment | None:
-    """Grows an alignment from pairs of points, the surest first, or gives None if the photo does not bear them out.
+@dataclass(frozen=True)
+class Seeds:
+    """Pairs of points to grow an alignment from, the surest first."""
 
-    `grain` is the size, on the sheet, of the features that gave the points; it tells how far off they may be.
-    """
-    seeds = np.zeros((bending.ROWS, len(in_photo)), np.float32)
-    seeds[:2], seeds[2:4] = on_sheet.T, in_photo.T
+    in_photo: Array
+    on_sheet: Array
+    """In fractions of the sheet's longer side."""
+    agreeing: int
+    """So many lie on about one plane. The rest may lie beyond a fold, or be wrong."""
+    grain: float
+    """The size, on the sheet, of the features that gave the points: it tells how far off they may be."""
+    strong: bool
+    """Whether chance is ruled out, so that a poor start is no reason to give up."""
+
+
+def align(preview: Preview, photo: Pyramid, pairs: Seeds) -> Alignment | None:
+    """Grows an alignment, or gives None if the photo does not bear the seeds out."""
+    side = max(preview.size)
+    grain = pairs.grain * side
+    seeds = np.zeros((bending.ROWS, len(pairs.in_photo)), np.float32)
+    seeds[:2], seeds[2:4] = pairs.on_sheet.T * side, pairs.in_photo.T
     seeds[bending.HOLD_XX] = seeds[bending.HOLD_YY] = seeds[bending.HOLD] = 1
-    to_sheet = bending.fit(seeds, len(in_photo), grain / 10, photo.full_side)
-    near = np.hypot(seeds[bending.BEND_X], seeds[bending.BEND_Y]) < grain
+    to_sheet = bending.fit(seeds, pairs.agreeing, grain / 10, photo.full_side)
+    misses = np.linalg.norm(placement.project(to_sheet, pairs.in_photo) - seeds[:2].T, axis=1)
+    near = misses < grain
+    near[pairs.agreeing :] = misses[pairs.agreeing :] < (0.12 * side if preview.is_page else grain / 3)
     seeds = np.ascontiguousarray(seeds[:, near])
     result = Alignment(preview, photo, to_sheet, seeds, 1, seeds[:0], cells.CELL)
     if seeds.shape[1] < 3 or not result.is_plausible:
@@ -92,13 +114,16 @@ def align(preview: Preview, photo: Pyramid, in_photo: Array, on_sheet: Array, gr
         stride = cells.CELL if in_view / zoom > 200 else 12 if in_view / zoom > 110 else 8
         inked = cells.inked(level, result.box(zoom), stride, _faintest(preview))
         inked = inked[np.argsort(growth.distances(inked, float(zoom), result.anchors))]
-        anchors, to_sheet = growth.grow(
-            level, float(zoom), *result.photo_level(zoom), inked, result.anchors, FOUND, 0.6 * preview.is_page
-        )
+        keenness = 0.0 if pairs.strong else 1.0 if preview.is_page and zoom == finest else 0.5
+        photo_level = result.photo_level(zoom)
+        anchors, to_sheet = growth.grow(level, float(zoom), *photo_level, inked, result.anchors, FOUND, keenness)
         if not anchors.shape[1]:
-            return result if len(result.cells) else None
+            if len(result.cells) or not pairs.strong or zoom == finest:
+                return result if len(result.cells) else None
+            zoom //= 2
+            continue
         if zoom == finest and preview.is_page:
-            anchors, to_sheet = _follow_bends(level, zoom, result.photo_level(zoom), inked, anchors, to_sheet)
+            anchors, to_sheet = _follow_bends(level, zoom, photo_level, inked, anchors, to_sheet)
         result = Alignment(preview, photo, to_sheet, anchors, zoom, inked[inked[:, cells.SCORE] > cells.UNSEEN], stride)
         if not result.is_plausible:
             return None
@@ -136,7 +161,7 @@ def _follow_bends(
     scores = inked[:, cells.SCORE]
     seen = np.sort(scores[scores > cells.UNSEEN])
     good = max(0.72, min(0.85, 1 - 2.5 * (1 - float(seen[len(seen) * 3 // 4])) - 0.05))
-    if seen[len(seen) * 3 // 4] < good or seen[len(seen) // 50] >= good:
+    if seen[len(seen) * 3 // 4] < good or seen[len(seen) // 16] >= good - 0.04:
         return anchors, to_sheet
     for attempt in range(3):
         mended = growth.mend(level, *photo, inked, good)

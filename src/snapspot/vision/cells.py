@@ -15,7 +15,8 @@ X, Y, CONTRAST, CORNER, SCORE, GAIN, GROUND, LOCAL = range(8)
 correlation, or UNSEEN. GAIN is the photo's contrast over the sheet's and GROUND the brightness that white has there.
 From LOCAL on stands the affine map from the level into the full-size photo, as `bending.locate` writes it."""
 TENSOR = LOCAL + 6
-_COLUMNS = TENSOR + 3
+MEAN = TENSOR + 3
+_COLUMNS = MEAN + 1
 UNSEEN = -2.0
 TERMS = 12
 
@@ -45,7 +46,7 @@ def inked(level: Pixels, box: Array, stride: int, faintest: float) -> Array:
             contrast = np.sqrt(max(0.0, energy / CELL**2 - (total / CELL**2) ** 2))
             if contrast >= faintest:
                 cells[count, X], cells[count, Y], cells[count, CONTRAST] = left + CELL / 2, top + CELL / 2, contrast
-                cells[count, SCORE] = UNSEEN
+                cells[count, SCORE], cells[count, MEAN] = UNSEEN, total / CELL**2
                 count += 1
     return cells[:count]
 
@@ -58,6 +59,7 @@ def measure(level: Pixels, cells: Array) -> None:
         for y in range(int(cell[Y]) - CELL // 2, int(cell[Y]) + CELL // 2):
             for x in range(int(cell[X]) - CELL // 2, int(cell[X]) + CELL // 2):
                 total, energy = total + level[y, x], energy + float(level[y, x]) ** 2
+        cell[MEAN] = total / CELL**2
         cell[CONTRAST] = np.sqrt(max(0.01, energy / CELL**2 - (total / CELL**2) ** 2))
 
 
@@ -65,26 +67,35 @@ def measure(level: Pixels, cells: Array) -> None:
 def sample(photo: Pixels, scale: float, local: Array, size: int, out: Array) -> None:
     """A square of `size` samples around `local`'s origin, bilinearly, from a level of the photo at `scale`."""
     height, width = photo.shape
-    flat, stride = photo.ravel(), np.uint32(width)
+    flat, stride = photo.ravel(), np.uint64(width)
     ux, uy = np.float32(local[2] * scale), np.float32(local[3] * scale)
     vx, vy = np.float32(local[4] * scale), np.float32(local[5] * scale)
     half = np.float32((size - 1) / 2)
     x0 = np.float32(local[0] * scale - 0.5) - half * (ux + vx)
     y0 = np.float32(local[1] * scale - 0.5) - half * (uy + vy)
     right, bottom, zero = np.float32(width - 1.01), np.float32(height - 1.01), np.float32(0)
-    per_row, one = np.float32(1 / size), np.uint32(1)
-    for i in range(size * size):
-        row = np.floor((np.float32(i) + np.float32(0.5)) * per_row)
-        column = np.float32(i) - row * np.float32(size)
+    # Three loops, so that the first and the last vectorise. The middle one reads pixels two at a time.
+    count, per_row = size * size, np.float32(1 / size)
+    places, fractions = np.empty(count, np.uint32), np.empty((2, count), np.float32)
+    for i in range(count):
+        row = np.floor((np.float32(np.int32(i)) + np.float32(0.5)) * per_row)
+        column = np.float32(np.int32(i)) - row * np.float32(size)
         x, y = x0 + column * ux + row * vx, y0 + column * uy + row * vy
         x, y = x if x > zero else zero, y if y > zero else zero  # written so that NaN becomes 0
         x, y = x if x < right else right, y if y < bottom else bottom
-        fx, fy = x - np.floor(x), y - np.floor(y)
-        at = np.uint32(np.uint32(np.int32(y)) * stride + np.uint32(np.int32(x)))
-        a, b = np.float32(flat[at]), np.float32(flat[at + one])
-        c, d = np.float32(flat[at + stride]), np.float32(flat[at + stride + one])
-        upper, lower = a + fx * (b - a), c + fx * (d - c)
-        out[i] = upper + fy * (lower - upper)
+        fractions[0, i], fractions[1, i] = x - np.floor(x), y - np.floor(y)
+        places[i] = np.int32(y) * np.int32(width) + np.int32(x)
+    for i in range(count):
+        at, one = np.uint64(places[i]), np.uint64(1)
+        upper_pair = np.uint16(flat[at] | np.uint16(flat[at + one]) << np.uint16(8))
+        lower_pair = np.uint16(flat[at + stride] | np.uint16(flat[at + stride + one]) << np.uint16(8))
+        places[i] = upper_pair | np.uint32(lower_pair) << np.uint32(16)
+    for i in range(count):
+        four = np.int32(places[i])
+        a, b = np.float32(np.int32(four & 255)), np.float32(np.int32(four >> 8 & 255))
+        c, d = np.float32(np.int32(four >> 16 & 255)), np.float32(np.int32(four >> 24 & 255))
+        upper, lower = a + fractions[0, i] * (b - a), c + fractions[0, i] * (d - c)
+        out[i] = upper + fractions[1, i] * (lower - upper)
 
 
 @kernel
@@ -95,18 +106,14 @@ def match(level: Pixels, photo: Pixels, scale: float, cell: Array, radius: int, 
     local = cell[LOCAL : LOCAL + 6]
     sample(photo, scale, local, size, window)
     # Template and window share one row length, so that each correlation is a single loop that vectorises.
-    length = size * (CELL - 1) + CELL
+    length = -(-size * CELL // 32) * 32
     for i in range(length):
         template[i], mask[i] = 0, 0
-    left, top, total = np.uint32(cell[X] - CELL / 2), np.uint32(cell[Y] - CELL / 2), np.float32(0)
+    left, top, mean = np.uint32(cell[X] - CELL / 2), np.uint32(cell[Y] - CELL / 2), cell[MEAN]
     for y in range(np.uint32(CELL)):
         for x in range(np.uint32(CELL)):
-            template[y * np.uint32(size) + x], mask[y * np.uint32(size) + x] = level[top + y, left + x], 1
-    for i in range(length):
-        total += template[i]
-    mean, offset = total / np.float32(CELL**2), window[size * size // 2]
-    for i in range(length):
-        template[i] -= mean * mask[i]
+            template[y * np.uint32(size) + x], mask[y * np.uint32(size) + x] = level[top + y, left + x] - mean, 1
+    offset = window[size * size // 2]
     for i in range(size * size):
         window[i] -= offset
     best, best_x, best_y = np.float32(-9), 0, 0

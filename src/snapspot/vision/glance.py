@@ -5,6 +5,8 @@ import numpy as np
 
 from snapspot.arrays import Array, Pixels
 from snapspot.compiled import kernel
+from snapspot.vision.landmarks import box_blur
+from snapspot.vision.pyramid import halve
 
 SIDE = 360
 """The size at which these functions expect the photo."""
@@ -16,9 +18,7 @@ _TAPER = np.outer(*[np.hanning(_WINDOW)] * 2).astype(np.float32)
 def busyness(grey: Pixels) -> Array:
     """The amount of fine detail in each tile. It is capped, so that one strong edge counts for little."""
     detail = cv2.min(cv2.absdiff(grey, cv2.blur(grey, (3, 3))), 10)  # type: ignore[call-overload]
-    rows, columns = max(1, len(grey) // TILE), max(1, grey.shape[1] // TILE)
-    whole = detail[: rows * TILE, : columns * TILE].astype(np.float32)
-    return cv2.resize(whole, (columns, rows), interpolation=cv2.INTER_AREA)
+    return halve(halve(halve(detail.astype(np.float32))))
 
 
 def busiest(tiles: Array, across: float) -> tuple[float, float]:
@@ -31,7 +31,7 @@ def busiest(tiles: Array, across: float) -> tuple[float, float]:
 def line_pitch(grey: Pixels, tiles: Array) -> tuple[float, float]:
     """The distance between lines of text, in pixels, and how far its peak stands out of the spectrum."""
     window = cv2.getRectSubPix(grey, (_WINDOW, _WINDOW), busiest(tiles, 0.7 * _WINDOW)).astype(np.float32)
-    window = cv2.subtract(window, cv2.blur(window, (25, 25))) * _TAPER
+    window = cv2.subtract(window, box_blur(window, 25)) * _TAPER
     return _strongest_period(cv2.dft(window, flags=cv2.DFT_COMPLEX_OUTPUT))
 
 

@@ -47,12 +47,12 @@ def grow(
     cells: Array,
     seeds: Array,
     found: float,
-    wanted_close: float,
+    keenness: float,
 ) -> tuple[Array, Array]:
     """Places `cells`, in their order, starting from the anchors `seeds`; a cell that scores `found` is an anchor.
 
     `zoom` is the sheet's pixels for each of the level's. Gives the new anchors and their homography from photo to
-    sheet. It gives up, with no anchors, if the first cells fail.
+    sheet. It gives up, with no anchors, if the first cells fail: late at a `keenness` of 0, and at 1 even if they match loosely.
     """
     first = seeds.shape[1]
     anchors = np.empty((bending.ROWS, first + len(cells)), np.float32)
@@ -86,11 +86,8 @@ def grow(
                 to_sheet = bending.fit(anchors, count, 1.5 * zoom, side)
                 to_photo, refit_at = bending.inverse(to_sheet), refit_at * 5 // 2
             close += cell[SCORE] >= found + 0.17 and cell[CORNER] > 0.04
-            if (
-                not second_chance
-                and tried >= 8
-                and (count - first < 1.2 * np.sqrt(tried) or close < wanted_close * (tried - 7) ** 0.7)
-            ):
+            too_few = count - first < (1.2 * np.sqrt(tried) if keenness else 0.08 * tried - 2)
+            if not second_chance and tried >= 8 and (too_few or close < (keenness - 0.5) * (tried - 7) ** 0.7):
                 return anchors[:, :0].copy(), to_sheet
     if count - first < 3:
         return anchors[:, :0].copy(), to_sheet

@@ -62,10 +62,10 @@ def read(alignment: Alignment) -> Reading:
         cells.measure(reading.level, probe)
     if blur != 1.1:
         reading.cells = cells.inked(reading.level, box, CELL, 7.0)
-    reading.survey(reading.cells, reading.typical - 0.15)
+    reading.survey(reading.cells, reading.typical - 0.2)
     reading.cells = reading.cells[reading.cells[:, SCORE] > UNSEEN]
-    if len(reading.cells):
-        good = max(0.72, 1 - 2 * (1 - median(reading.cells[:, SCORE])) - 0.05)
+    if len(reading.cells) and alignment.bend > 1.5:
+        good = min(max(0.72, 1 - 2 * (1 - median(reading.cells[:, SCORE])) - 0.05), 0.84)
         growth.mend(reading.level, *reading.photo, reading.cells, good)
     reading.cells = reading.cells[reading.cells[:, SCORE] > UNSEEN]
     reading.typical = median(reading.cells[:, SCORE])

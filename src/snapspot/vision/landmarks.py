@@ -23,17 +23,23 @@ def words(grey: Pixels) -> tuple[list[Array], Array]:
     # Dividing by the paper's own brightness takes out shadows and the edge of the page.
     ink = _share_of_paper(grey, cv2.morphologyEx(grey, cv2.MORPH_CLOSE, _CLOSING))
     soft = cv2.GaussianBlur(ink, (7, 7), 1.2)
-    band = cv2.subtract(soft, cv2.blur(soft, (11, 11)))
+    band = cv2.subtract(soft, box_blur(soft, 11))
     return [_blobs(band)], band
 
 
 def peaks(grey: Pixels, faintest: float, most: int) -> tuple[list[Array], Array]:
     """The bright and the dark peaks of a difference of Gaussians: up to `most` of each, well spread."""
-    soft = cv2.GaussianBlur(_LIGHTNESS.take(grey), (9, 9), 1.5)
+    soft = cv2.GaussianBlur(cv2.LUT(grey, _LIGHTNESS), (9, 9), 1.5)
     wide = cv2.GaussianBlur(soft, (13, 13), 2.2)
     bright, dark = _extrema(cv2.subtract(soft, wide), np.float32(faintest))
-    band = cv2.subtract(soft, cv2.blur(wide, (13, 13)))
+    band = cv2.subtract(soft, box_blur(wide, 13))
     return [_strongest(points, most) for points in (bright, dark)], band
+
+
+def box_blur(values: Array, size: int) -> Array:
+    """As `cv2.blur`, which is three times slower on float32, since it sums in double precision."""
+    taps = np.full(size, 1 / size, np.float32)
+    return cv2.sepFilter2D(values, -1, taps, taps)
 
 
 # A mild curve, so that detail in shade and on dark covers counts for more.

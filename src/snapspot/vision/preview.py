@@ -12,6 +12,7 @@ import numpy as np
 import zstandard
 
 from snapspot.arrays import Array, Pixels
+from snapspot.compiled import kernel
 from snapspot.media.raster import to_grey, to_rgb
 from snapspot.vision.pyramid import halve
 
@@ -86,11 +87,9 @@ class Preview:
     @cached_property
     def is_cut_out(self) -> bool:
         """Whether it has a white margin, as a product's picture has."""
-        return (
-            bool(np.mean(self.thumbnail[[1, -2], :, :] > 232) + np.mean(self.thumbnail[:, [1, -2], :] > 232) > 0.9)
-            if min(self.thumbnail.shape[:2]) > 3
-            else False
-        )
+        white = self.thumbnail.min(2) > 225
+        rim = np.concatenate([white[0], white[-1], white[:, 0], white[:, -1]])
+        return bool(rim.mean() > 0.45 and white.mean() > 0.12)
 
     @cached_property
     def has_colour(self) -> bool:
@@ -103,7 +102,7 @@ class Preview:
             return self._decode(cv2.IMREAD_GRAYSCALE)
         width, height = self.size
         packed = np.frombuffer(zstandard.decompress(self._greys), np.uint8)
-        return _UNPACKED[self._bits].take(packed).view(np.uint8)[: width * height].reshape(height, width)
+        return _look_up(_UNPACKED[self._bits], packed).view(np.uint8)[: width * height].reshape(height, width)
 
     def level(self, zoom: int, soft: bool = True) -> Pixels:
         """Grey, `zoom` times smaller, a power of two; if `soft`, about as blurred as a sharp photo is."""
@@ -135,12 +134,21 @@ class Preview:
         return np.asarray(cv2.imdecode(np.frombuffer(self._jpeg, np.uint8), flags))
 
 
+@kernel
+def _look_up(table: Array, keys: Array) -> Array:
+    """As `table.take(keys)`, which is ten times slower, since it widens the keys first."""
+    out = np.empty(len(keys), table.dtype)
+    for i in range(len(keys)):
+        out[i] = table[keys[i]]
+    return out
+
+
 def _is_paper(grey: Pixels) -> bool:
     """Whether a picture is large and is mostly fine print on one flat tone, as a scanned page or a slide is."""
     if max(grey.shape) < 700:
         return False
-    sample = np.ascontiguousarray(grey[::3, ::3])
-    ground = int(np.median(sample[::2, ::2]))
+    sample = cv2.resize(grey, None, fx=1 / 3, fy=1 / 3, interpolation=cv2.INTER_NEAREST)
+    ground = int(np.median(sample[::4, ::4]))
     marked = (cv2.absdiff(sample, np.full_like(sample, ground)) > 24).view(np.uint8)
     solid = cv2.dilate(cv2.erode(marked, np.ones((4, 4), np.uint8)), np.ones((9, 9), np.uint8))
     fine = np.count_nonzero(marked > solid) / marked.size

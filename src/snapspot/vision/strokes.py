@@ -13,7 +13,7 @@ import numpy as np
 
 from snapspot.arrays import Array, Pixels
 from snapspot.compiled import kernel
-from snapspot.geometry import bending
+
 from snapspot.vision import cells
 from snapspot.vision.cells import CELL, CORNER, GAIN, GROUND, LOCAL, SCORE, TENSOR, X, Y
 from snapspot.vision.ink import Reading, median
@@ -44,8 +44,8 @@ class Strokes:
     """Those of them that lie beside cells that agree, and so cannot have been looked for in the wrong place."""
     likeness: float = 0
     """The median correlation of strokes."""
-    drift: tuple[float, float] = (0, 0)
-    """How far cells lie from where their surroundings put them, along the sheet's rows and across, in pixels."""
+    jitter: tuple[float, float] = (0, 0)
+    """How far cells lie from the midpoint of their neighbours, along the sheet's rows and across, in pixels."""
 
 
 def compare(reading: Reading, colour: Callable[[], Pixels]) -> Strokes:
@@ -56,13 +56,13 @@ def compare(reading: Reading, colour: Callable[[], Pixels]) -> Strokes:
         return Strokes()
     inked = len(sample) * (1 + len(seen) // (2 * _SAMPLES))
     likeness = median(measured[sample, LIKENESS])
-    shifts = _shifts(seen[sample], float(reading.zoom), aligned.anchors, aligned.to_sheet)
-    drift = median(shifts[:, 0]), median(shifts[:, 1])
+    jitter = _jitter(seen, reading.level)
     own = measured[suspects]
-    shortfall = (0.8 - own[:, [LIKENESS, PRESENCE]] / (own[:, [USUAL_LIKENESS, USUAL_PRESENCE]] + 1e-6)) / 0.15
-    lacking = np.clip(shortfall, 0, 1).prod(1) * (own[:, STRENGTH] > 1.6 * FAINTEST)
+    unlike = (1 - own[:, LIKENESS] - 0.07 - 1.9 * (1 - own[:, USUAL_LIKENESS].clip(0.7, 1))) / 0.12
+    absent = (0.86 - own[:, PRESENCE] / (own[:, USUAL_PRESENCE] + 1e-6)) / 0.15
+    lacking = unlike.clip(0, 1) * absent.clip(0, 1) * (own[:, STRENGTH] > 1.6 * FAINTEST)
     if lacking.sum() < 1:
-        return Strokes(inked, 0, 0, likeness, drift)
+        return Strokes(inked, 0, 0, likeness, jitter)
 
     agreeing = seen[seen[:, SCORE] >= reading.typical]
     paper = float(np.quantile(agreeing[:, GROUND], 0.66))
@@ -75,7 +75,7 @@ def compare(reading: Reading, colour: Callable[[], Pixels]) -> Strokes:
         tints = [_tints(rgb, some, aligned.photo.size[0]) for some in (seen[suspects], agreeing)]
         low, high = np.quantile(tints[1], [0.03, 0.97], axis=0)
         missing = _in_runs(places, lacking, hidden | ((tints[0] < low - 0.03) | (tints[0] > high + 0.03)).any(1))
-    return Strokes(inked, float(missing.sum()), float(missing @ (own[:, SUPPORT] > 1.5)), likeness, drift)
+    return Strokes(inked, float(missing.sum()), float(missing @ (own[:, SUPPORT] > 1.5)), likeness, jitter)
 
 
 def _tints(rgb: Pixels, some: Array, photo_width: float) -> Array:
@@ -100,16 +100,33 @@ def _in_runs(places: Array, lacking: Array, hidden: Array) -> Array:
 
 
 @kernel
-def _shifts(some: Array, zoom: float, anchors: Array, to_sheet: Array) -> Array:
-    out, local, to_photo = np.empty((len(some), 2)), np.empty(6, np.float32), bending.inverse(to_sheet)
-    for i in range(len(some)):
-        bending.locate(
-            anchors, anchors.shape[1], to_photo, some[i, X] * zoom, some[i, Y] * zoom, 2 * CELL * zoom, local
-        )
-        x, y = bending.apply(to_sheet, local[0], local[1])
-        found_x, found_y = bending.apply(to_sheet, some[i, LOCAL], some[i, LOCAL + 1])
-        out[i, 0], out[i, 1] = abs(found_x - x) / zoom, abs(found_y - y) / zoom
-    return out
+def _jitter(seen: Array, level: Pixels) -> tuple[float, float]:
+    grid = np.full((level.shape[0] // CELL + 3, level.shape[1] // CELL + 3), -1, np.int32)
+    for i in range(len(seen)):
+        if seen[i, SCORE] > 0.6 and seen[i, X] % CELL == seen[i, Y] % CELL == CELL // 2:
+            grid[int(seen[i, Y]) // CELL + 1, int(seen[i, X]) // CELL + 1] = i
+    along = across = 0.0
+    count = 0
+    for i in range(0, len(seen), 1 + len(seen) // 200):
+        row, column = int(seen[i, Y]) // CELL + 1, int(seen[i, X]) // CELL + 1
+        if grid[row, column] != i:
+            continue
+        if seen[i, CORNER] == 0:
+            cells.structure(level, seen[i])
+        if seen[i, CORNER] < 0.25:
+            continue
+        for before, after in (
+            (grid[row, column - 1], grid[row, column + 1]),
+            (grid[row - 1, column], grid[row + 1, column]),
+        ):
+            if min(before, after) >= 0:
+                x, y, ux, uy, vx, vy = seen[i, LOCAL : LOCAL + 6]
+                x -= (seen[before, LOCAL] + seen[after, LOCAL]) / 2
+                y -= (seen[before, LOCAL + 1] + seen[after, LOCAL + 1]) / 2
+                along += min(1, abs((x * vy - y * vx) / (ux * vy - uy * vx)))
+                across += min(1, abs((y * ux - x * uy) / (ux * vy - uy * vx)))
+                count += 1
+    return (along / count, across / count) if count >= 20 else (0.0, 0.0)
 
 
 @kernel

@@ -6,18 +6,15 @@ the collection, so the work for each triangle hardly does.
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
-from numba import int64
-from numba.extending import intrinsic
 
 from snapspot.arrays import Array, Arrays
-from snapspot.compiled import kernel
+from snapspot.compiled import bits_set, kernel, prefetch
 from snapspot.methods.protocol import Allocate, Segment
 from snapspot.vision.codes import KEY_BITS
 
-FARTHEST = 36
+FARTHEST = 34
 """Codes that differ in more bits than this are no hit."""
 ODDS = np.round(2.0 ** ((FARTHEST - np.arange(FARTHEST + 1)) / 3.0) * 16).astype(np.int64)
 """How much a hit at each distance counts against the others. Integers, so that sums over segments are exact."""
@@ -32,7 +29,7 @@ _CORNER_STEPS = 1 << 14
 
 def prefix_length(sheets: int) -> int:
     """A function of the whole collection, so that how it is cut into segments cannot change an answer."""
-    return min(KEY_BITS, max(3, round(5.6 + 0.85 * math.log2(max(sheets, 1)))))
+    return min(KEY_BITS, max(3, round(6.4 + 0.85 * math.log2(max(sheets, 1)))))
 
 
 def pack_frames(frames: Array) -> Array:
@@ -95,7 +92,7 @@ def _directory_size(postings: int) -> int:
 
 @kernel
 def _count(codes: Array, owners: Array, places: Array, starts: Array) -> None:
-    shift = np.uint64(64 - _bits_set(np.uint64(len(starts) - 2)))
+    shift = np.uint64(64 - bits_set(np.uint64(len(starts) - 2)))
     for i in range(len(codes)):
         starts[np.int64(codes[i, 0] >> shift) + 1] += places[owners[i]] >= 0
 
@@ -105,7 +102,7 @@ def _scatter(
     codes: Array, owners: Array, places: Array, frames: Array, ends: Array, new_codes: Array, new_owners: Array,
     new_frames: Array,
 ) -> None:  # fmt: skip
-    shift = np.uint64(64 - _bits_set(np.uint64(len(ends) - 2)))
+    shift = np.uint64(64 - bits_set(np.uint64(len(ends) - 2)))
     for i in range(len(codes)):
         if places[owners[i]] >= 0:
             at = ends[codes[i, 0] >> shift]
@@ -162,28 +159,37 @@ def _search(
 ) -> tuple[Array, Array]:  # fmt: skip
     hits = np.full((len(queries), nearest, 3), NO_HIT, np.int64)
     odds = np.zeros(len(queries), np.int64)
-    spare = np.int64(_bits_set(np.uint64(len(starts) - 2))) - prefix
-    shift = np.uint64(64 - prefix)
+    spare = np.int64(bits_set(np.uint64(len(starts) - 2))) - prefix
+    shift, all_wanted = np.uint64(64 - prefix), len(queries) > 0 and wanted.all()
     # Reading all the ranges first lets the processor wait for many cache misses at once.
     ranges = np.empty((len(queries), keys.shape[1], 2), np.uint64)
     for i in range(len(queries)):
         for j in range(keys.shape[1]):
             entry = keys[i, j] << spare if spare >= 0 else keys[i, j] >> -spare
             ranges[i, j, 0], ranges[i, j, 1] = starts[entry], starts[entry + (1 << max(spare, 0))]
-    flat = codes.ravel()
+    flat, near = codes.ravel(), np.empty((2, 1024), np.int64)
     for i in range(len(queries)):
         high, low = queries[i, 0], queries[i, 1]
+        for j in range(keys.shape[1] * (i + 1 < len(queries))):
+            for at in range(ranges[i + 1, j, 0], min(ranges[i + 1, j, 1], ranges[i + 1, j, 0] + np.uint64(24)), 4):
+                prefetch(codes.ctypes.data + np.uint64(16) * at)
         for j in range(keys.shape[1]):
             key = np.uint64(keys[i, j])
-            for at in range(ranges[i, j, 0], ranges[i, j, 1]):
-                first = flat[np.uint64(2) * at]
-                distance = _bits_set(first ^ high) + _bits_set(flat[np.uint64(2) * at + np.uint64(1)] ^ low)
-                if distance > FARTHEST or first >> shift != key or not wanted[owners[at]]:
-                    continue
-                odds[i] += ODDS[distance]
-                if distance <= hits[i, nearest - 1, ORDER] >> 56:
-                    order = distance << 56 | (ranks[owners[at]] ^ frames[at] * 0x2545F4914F6CDD1D) >> 8 & (1 << 56) - 1
-                    _keep(hits, i, order, sheets[owners[at]], frames[at])
+            for block in range(ranges[i, j, 0], ranges[i, j, 1], near.shape[1]):
+                # Without a branch, which crowded lists would make unpredictable.
+                count = np.uint64(0)
+                for at in range(np.uint64(block), min(ranges[i, j, 1], np.uint64(block + near.shape[1]))):
+                    first = flat[np.uint64(2) * at]
+                    distance = bits_set(first ^ high) + bits_set(flat[np.uint64(2) * at + np.uint64(1)] ^ low)
+                    near[0, count], near[1, count] = at, distance
+                    count += np.uint64((distance <= FARTHEST) & (first >> shift == key))
+                for k in range(count):
+                    at, distance = np.uint64(near[0, k]), near[1, k]
+                    if all_wanted or wanted[owners[at]]:
+                        odds[i] += ODDS[np.uint64(distance)]
+                        if distance <= hits[i, nearest - 1, ORDER] >> 56:
+                            tie = (ranks[owners[at]] ^ frames[at] * 0x2545F4914F6CDD1D) >> 8 & (1 << 56) - 1
+                            _keep(hits, i, distance << 56 | tie, sheets[owners[at]], frames[at])
     return hits, odds
 
 
@@ -205,9 +211,3 @@ def fold(hits: Array, more: Array) -> None:
     for row in range(len(more)):
         for place in range(more.shape[1]):
             _keep(hits, row, more[row, place, ORDER], more[row, place, SHEET], more[row, place, FRAME])
-
-
-@intrinsic  # type: ignore[untyped-decorator]
-def _bits_set(_: Any, word: Any) -> Any:
-    """The processor's population count."""
-    return int64(word), lambda context, builder, signature, arguments: builder.ctpop(arguments[0])

@@ -16,6 +16,7 @@ from snapspot.methods.triangles import postings, votes
 from snapspot.methods.triangles.rungs import Rung, ladder
 from snapspot.methods.triangles.votes import Candidate, Hits
 from snapspot.vision import codes, glance, landmarks
+from snapspot.vision.alignment import Seeds
 from snapspot.vision.codes import Encoder, Kind
 
 _PITCH = 10.8
@@ -128,7 +129,9 @@ class Search:
             if leader is None:
                 if candidate.votes < trust or attempts >= 5:
                     break
-            elif candidate.support < 0.25 * leader.support and candidate.votes < 0.25 * leader.votes:
+            elif candidate.support < max(
+                0.25 * leader.support, min(2.5, 0.8 * leader.support)
+            ) and candidate.votes < max(0.25 * leader.votes, 1.5):
                 continue
             if candidate.sheet not in self.hearing.accepted and candidate.votes > 1.4 * self._tried.get(
                 candidate.sheet, 0
@@ -141,9 +144,12 @@ class Search:
 
     def _try(self, candidate: Candidate) -> None:
         self._tried[candidate.sheet] = candidate.votes
-        frames = candidate.on_sheet[:32]
-        grain = float(np.sqrt(np.square(frames[:, 1] - frames[:, 0]).sum(1)).mean())
-        self.hearing.try_points(candidate.sheet, candidate.in_photo[:32].reshape(-1, 2), frames.reshape(-1, 2), grain)
+        frames = candidate.on_sheet
+        grain = float(np.sqrt(np.square(frames[:, 1] - frames[:, 0]).sum(1))[: candidate.agreeing].mean())
+        seeds = Seeds(
+            candidate.in_photo.reshape(-1, 2), frames.reshape(-1, 2), 3 * candidate.agreeing, grain, candidate.votes > 4
+        )
+        self.hearing.try_seeds(candidate.sheet, seeds)
 
     def _widen(self, rung: Rung, leader: Candidate | None) -> None:
         """When the leader shares its hits with many sheets, the shortlist may have missed the right one."""

@@ -44,6 +44,8 @@ class Candidate:
     """What the agreeing hits say for this sheet and against all others."""
     support: float
     """What they say for it or for any sheet that looks the same there."""
+    agreeing: int
+    """How many hits agree. Smaller groups of hits follow them."""
     in_photo: Array
     on_sheet: Array
     """In fractions of the sheet's longer side."""
@@ -93,7 +95,10 @@ def candidates(hits: Hits, most: int) -> list[Candidate]:
     on_sheet = postings.unpack_frames(hits.on_sheet[groups.ravel()]).reshape(*groups.shape, 3, 2)
     in_photo, sizes = hits.in_photo[groups], (groups >= 0).sum(1).tolist()
     return [
-        Candidate(sheets[i], *scores[i], in_photo[i, : sizes[i]], on_sheet[i, : sizes[i]]) for i in range(len(best))
+        Candidate(
+            sheets[i], scores[i][0], scores[i][1], int(scores[i][2]), in_photo[i, : sizes[i]], on_sheet[i, : sizes[i]]
+        )
+        for i in range(len(best))
     ]
 
 
@@ -125,7 +130,7 @@ def _candidates(
         if heads[slot] >= 0:
             votes[slot] += (orders[heads[slot]] & 0xFFFFFFFF) * 1e-18  # ties go by content, not by sheet number
             count = _rank(best, count, slot, votes)
-    scores, groups = np.zeros((count, 2)), np.full((count, _HITS_A_SHEET), -1, np.int64)
+    scores, groups = np.zeros((count, 3)), np.full((count, _HITS_A_SHEET), -1, np.int64)
     found, ties = np.empty(count, np.int64), np.empty(count, np.int64)
     strongest = np.empty(_HITS_A_SHEET + 1, np.int64)
     for i in range(count):
@@ -135,11 +140,14 @@ def _candidates(
             kept = _rank(strongest, kept, hit, shares)
             hit = links[hit]
         own = strongest[:kept]
-        group = _agreeing(in_photo[own], postings.unpack_frames(on_sheet[own]), shares[own], likeness[own])
+        group, scores[i, 2] = _agreeing(
+            in_photo[own], postings.unpack_frames(on_sheet[own]), shares[own], likeness[own]
+        )
         for j in range(len(group)):
             groups[i, j] = own[group[j]]
-            scores[i, 0] += shares[own[group[j]]] + 0.1 * likeness[own[group[j]]]
-            scores[i, 1] += likeness[own[group[j]]]
+            if j < scores[i, 2]:
+                scores[i, 0] += shares[own[group[j]]] + 0.1 * likeness[own[group[j]]]
+                scores[i, 1] += likeness[own[group[j]]]
     return found, scores, groups, ties
 
 
@@ -155,7 +163,7 @@ def _rank(best: Array, count: int, entry: int, scores: Array) -> int:
 
 
 @kernel
-def _agreeing(here: Array, there: Array, shares: Array, likeness: Array) -> Array:
+def _agreeing(here: Array, there: Array, shares: Array, likeness: Array) -> tuple[Array, int]:
     """The best group of hits whose affine maps predict one another, best-connected first. Paper may bend between."""
     count = len(here)
     maps = np.empty((count, 9), np.float32)  # the 2 x 2 map, both centres, and the size on the sheet
@@ -194,8 +202,11 @@ def _agreeing(here: Array, there: Array, shares: Array, likeness: Array) -> Arra
     for i in range(count):
         totals[labels[i]] += shares[i] + 0.1 * likeness[i]
         winner = labels[i] if totals[labels[i]] > totals[winner] else winner
-    group, size = np.empty(count + 1, np.int64), 0
+    # Beyond a fold, hits agree among themselves but not with the rest. They go last.
+    group, size, main = np.empty(count + 1, np.int64), 0, 0
     for i in range(count):
         if labels[i] == winner:
+            links[i], main = links[i] + 1000, main + 1
+        if labels[i] == winner or (labels == labels[i]).sum() >= 3:
             size = _rank(group, size, i, links)
-    return group[:size]
+    return group[:size], main
