@@ -107,4 +107,4 @@ def test_it_stops_quietly(home, stop, status):
         else:
             process.stdout.close()
         assert process.wait(timeout=60) == status
-        assert all(line.startswith(b"Answered") for line in process.stderr)
+        assert [line for line in process.stderr if not line.startswith(b"Answered")] == []

@@ -88,7 +88,6 @@ class Search:
 
     def in_order(self, queries: Sequence[Query], jobs: int | None) -> Iterator[Iterable[Result]]:
         """Each query's results: several for a scan of several pages."""
-        self.index.warm_up()
         threads = min(jobs or usable_cores(), len(queries))
         if threads <= 1:
             yield from map(self._results, queries)
@@ -125,6 +124,7 @@ class Search:
             yield Result(Answer(name, "error", 0, error=str(error)))
 
     def _watch(self, source: Path | bytes, name: str) -> Result:
+        self.index.warm_up()
         answer = find_video(self.index, source, name=name, top=self.top, where=self.where, text=self.text)
         if not (self.draw and answer.matches):
             return Result(answer)

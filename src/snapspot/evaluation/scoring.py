@@ -117,7 +117,6 @@ def evaluate(
     index: Index, cases: Sequence[Case], name: str = "", on_photo: Callable[[int], None] = lambda done: None
 ) -> Evaluation:
     """Answers the photos one after another, so that their times do not disturb each other."""
-    index.warm_up()
     verdicts = []
     for case in cases:
         verdicts.append(judge(case, next(index.find_all(case.path))))
