@@ -53,6 +53,8 @@ def state_of(index: snapspot.Index) -> State:
 
 def draw(rng: random.Random, folder: Path, ids: list[str], with_pdfs: bool) -> tuple[str, Operation]:
     """Changes the source folder as the operation needs."""
+    if rng.random() < 0.7:  # leaves an item with no source, for a sync or a reindex to meet
+        (folder / "book.pdf").unlink(missing_ok=True)
     kind = rng.choice(["add", "add", "add", "sync", "remove", "compact", "reindex"]) if len(ids) > 3 else "add"
     if kind == "remove":
         doomed = rng.sample(ids, rng.randint(1, 3))
@@ -67,7 +69,7 @@ def draw(rng: random.Random, folder: Path, ids: list[str], with_pdfs: bool) -> t
         old, new = rng.sample(PICTURES, 2)
         if (folder / old).exists():
             (folder / old).replace(folder / new)
-    if with_pdfs and rng.random() < 0.15:
+    if with_pdfs and rng.random() < 0.08:
         samples.write_book(folder / "book.pdf", pages=11, seed=rng.randrange(1000))
     return kind, lambda index, listen: index.add(folder, sync=kind == "sync", confirmed=True, on_event=listen)
 

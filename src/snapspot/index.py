@@ -1,6 +1,7 @@
 """The index: the one way in for Python, the command line and the server."""
 
 import os
+import threading
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
@@ -67,6 +68,7 @@ class Index:
         except BaseException:
             self._reader.close()
             raise
+        self._warming, self._is_warm = threading.Lock(), False
         self._finder = Finder(self._reader, self._cluster.search if self._cluster else search_here)
 
     def __enter__(self) -> Self:
@@ -118,7 +120,7 @@ class Index:
     ) -> Iterator[Answer]:
         """An answer for each page of a scanned PDF or TIFF, or for the one photo in anything else.
 
-        What cannot be read gets an answer with the status "error".
+        What cannot be read gets an answer with the status "error". The first photo that opens calls `warm_up`.
         """
         started, name = time.perf_counter(), _name(photo, name)
         conditions = _checked(top, where)
@@ -126,6 +128,9 @@ class Index:
             with closing(open_photos(photo, password)) as photos:
                 for page, one in photos:
                     try:
+                        opened = time.perf_counter()
+                        self.warm_up()
+                        started += time.perf_counter() - opened
                         answer = self._finder.answer(one, top, conditions, text, None)
                     except (MediaError, ClusterError) as error:
                         answer = Answer(name, "error", 0, error=str(error))
@@ -136,9 +141,13 @@ class Index:
 
     def warm_up(self) -> None:
         """Loads the method and its kernels, so that the first photo is answered as quickly as the rest."""
-        for item in self.items(limit=1):
-            with suppress(UnknownItemError, MediaError):
-                self.find(cv2.imencode(".jpg", self.preview(item.id)[..., ::-1])[1].tobytes())
+        with self._warming:
+            if not self._is_warm:
+                for item in {item.sheets > 1: item for item in self.items(limit=32)}.values():  # a document, a picture
+                    with suppress(UnknownItemError, MediaError):
+                        pixels = self.preview(item.id, (item.sheets + 1) // 2)
+                        self.find(cv2.imencode(".jpg", pixels[..., ::-1])[1].tobytes())
+                    self._is_warm = True
 
     def duplicates(self, on_event: OnEvent | None = None, jobs: int | None = None) -> list[tuple[SheetName, ...]]:
         """The groups of sheets that a camera could not tell apart."""

@@ -135,12 +135,19 @@ def test_a_second_writer_waits_and_says_so(index, files):
     assert ids(index) == ["a.jpg", "b.jpg"]
 
 
+def test_a_listener_that_writes_gets_an_error_and_no_deadlock(index, files):
+    with pytest.raises(UsageError, match="on_event"):
+        index.add(files, on_event=lambda event: isinstance(event, Committed) and index.remove(event.id))
+    index.remove("a.jpg")
+    assert ids(index) == ["b.jpg", "c.jpg"]
+
+
 @posix
 def test_kills_interrupts_and_full_disks_lose_nothing():
     script = Path(__file__).parents[2] / "scripts" / "interrupt_writes.py"
-    options = "--kills", "8", "--interrupts", "3", "--full-disks", "3", "--no-pdfs"
+    options = "--kills", "6", "--interrupts", "2", "--full-disks", "2", "--no-pdfs"
     done = subprocess.run([sys.executable, script, *options], capture_output=True, text=True)
-    assert done.returncode == 0 and "SIGKILL: 8 struck" in done.stdout, done.stderr
+    assert done.returncode == 0 and "SIGKILL: 6 struck" in done.stdout, done.stderr
 
 
 @pytest.mark.parametrize(

@@ -60,6 +60,20 @@ def test_files_that_hang_or_crash_the_renderer_are_named(tmp_path, files, monkey
     assert psutil.Process().children() == children
 
 
+def test_compiling_is_not_taken_for_a_hang():
+    script = """
+import time, numba
+from snapspot.ingest.watchdog import exit_after
+with exit_after(1):
+    with numba.core.compiler_lock.global_compiler_lock:
+        time.sleep(1.2)
+    print("compiled", flush=True)
+    time.sleep(60)
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert (done.stdout.strip(), done.returncode) == ("compiled", 1)
+
+
 def test_a_script_needs_no_main_guard(tmp_path):
     samples.write_book(tmp_path / "book.pdf", pages=1)
     (tmp_path / "script.py").write_text(

@@ -1,12 +1,9 @@
 """The two kinds of work that `add` hands out: reading some sheets of a file, and building a segment."""
 
-import faulthandler
 import hashlib
-import os
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -83,7 +80,8 @@ class Renderer:
                 with self._watchdog(task):
                     self._document = self._open.enter_context(open_document(Path(task.source.path), task.password))
                 self._source = task.source
-            document = self._document
+            if not len(document := self._document):
+                raise MediaError("the file has no pages")
             sheets = [self._read_sheet(task, at) for at in range(task.start, min(task.stop, len(document)))]
             if stamp_of(task.source.path) != task.source.stamp:
                 raise MediaError("the file changed while it was being read")
@@ -107,22 +105,12 @@ class Renderer:
         record = SheetRecord(sheet.page, sheet.label if readable else None, preview.data, sheet.text or b"")
         return ReadSheet(sheet.page, record.pack(), self._method.describe(sheet.pixels, is_pdf))
 
-    @contextmanager
-    def _watchdog(self, task: Task) -> Iterator[None]:
-        """faulthandler's timer is a C thread, so it fires however the renderer is stuck, and with no parent left."""
+    def _watchdog(self, task: Task) -> AbstractContextManager[None]:
         if not self._may_exit:
-            yield
-            return
-        faulthandler.dump_traceback_later(task.timeout, exit=True, file=_nowhere())
-        try:
-            yield
-        finally:
-            faulthandler.cancel_dump_traceback_later()
+            return nullcontext()
+        from snapspot.ingest.watchdog import exit_after
 
-
-@cache
-def _nowhere() -> int:
-    return os.open(os.devnull, os.O_WRONLY)
+        return exit_after(task.timeout)
 
 
 def build_segment(method: Method[Any], folder: Path, sheets: Sequence[Numbered]) -> StoredFile:

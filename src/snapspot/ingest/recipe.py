@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+from snapspot.arrays import Arrays
 from snapspot.errors import UsageError
 from snapspot.methods.protocol import Method
 from snapspot.methods.registry import DEFAULT_METHOD, method_class, parameter_name, parse_parameters
@@ -29,10 +30,7 @@ class Choice:
     def new_method(self) -> Method[Any]:
         """The method as a new index starts with it."""
         parameters = parse_parameters(self.name, self.parameters or {})
-        model = {name: array.view() for name, array in method_class(self.name).initial_model(parameters).items()}
-        for array in model.values():
-            array.flags.writeable = False  # as it will be once mapped, so that kernels are compiled for one type
-        return method_class(self.name)(parameters, model)
+        return _made(self.name, parameters, method_class(self.name).initial_model(parameters))
 
     def check_against(self, settings: Settings | None) -> None:
         """Refuses a method or a parameter other than the index has."""
@@ -56,4 +54,12 @@ def stored_method(data: Path, settings: Settings) -> Method[Any]:
     parameters = parse_parameters(settings.method, settings.parameters)
     model = ArrayFile(data, settings.model)
     model.verify()
-    return method_class(settings.method)(parameters, model.arrays)
+    return _made(settings.method, parameters, model.arrays)
+
+
+def _made(name: str, parameters: Any, model: Arrays) -> Method[Any]:
+    """The model is copied, since Windows cannot move or delete a mapped file."""
+    model = {key: array.copy() for key, array in model.items()}
+    for array in model.values():
+        array.flags.writeable = False  # as Ray hands it over, so that kernels are compiled for one type
+    return method_class(name)(parameters, model)

@@ -36,6 +36,8 @@ class Folder:
         """Turns what the system and SQLite raise into errors that name the index."""
         try:
             yield
+        except BrokenPipeError:  # from a listener that prints
+            raise
         except OSError as error:
             raise StoreError(f"cannot use the index {self.name}: {error.strerror or error}") from error
         except sqlite3.Error as error:

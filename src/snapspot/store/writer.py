@@ -1,15 +1,20 @@
 """The one writer. A file is written and synced first, and a commit of the database then makes it part of the index."""
 
 import sqlite3
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
+from pathlib import Path
 from shutil import rmtree
 
+from snapspot.errors import UsageError
 from snapspot.store.folder import Folder
 from snapspot.store.tables import Tables
 
 REBUILD = "rebuild"
 """The folder within an index where `reindex` builds its successor."""
+_holders: dict[Path, int] = {}
+"""The thread of this process that has each index's lock."""
 
 
 class Writer:
@@ -64,6 +69,8 @@ def writing(folder: Folder, on_wait: Callable[[], None]) -> Iterator[Writer]:
 @contextmanager
 def _locked(folder: Folder, on_wait: Callable[[], None]) -> Iterator[None]:
     """Holds SQLite's lock on an empty file: it is the same on every system, and ends with the process."""
+    if _holders.get(folder.path) == threading.get_ident():
+        raise UsageError("`on_event` cannot change the index that it hears from: do so after the call has returned")
     with closing(sqlite3.connect(folder.lock, timeout=0.02, isolation_level=None)) as lock:
         folder.lock.chmod(0o600)
         has_waited = False
@@ -78,4 +85,8 @@ def _locked(folder: Folder, on_wait: Callable[[], None]) -> Iterator[None]:
             if not has_waited:
                 has_waited = True
                 on_wait()
-        yield
+        try:
+            _holders[folder.path] = threading.get_ident()
+            yield
+        finally:
+            _holders.pop(folder.path, None)
