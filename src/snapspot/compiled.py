@@ -22,9 +22,11 @@ def kernel(function: Function) -> Function:
     """Compiles `function` on first use, caches it on disk and runs it without the GIL.
 
     The cache notices edits to the kernel's own file only: after editing a kernel that another file's kernels call,
-    delete `__pycache__`.
+    delete `__pycache__`. Numba compiles a kernel afresh for each constant that another passes it, so those are
+    wrapped, as in `np.int64(1)`.
     """
-    return cast(Function, numba.njit(cache=True, nogil=True, fastmath=_FAST_MATH, error_model="numpy")(function))
+    options = {"cache": True, "nogil": True, "fastmath": _FAST_MATH, "error_model": "numpy", "no_cfunc_wrapper": True}
+    return cast(Function, numba.njit(**options)(function))
 
 
 @intrinsic  # type: ignore[untyped-decorator]

@@ -82,8 +82,8 @@ def fit(anchors: Array, count: int, tolerance: float, photo_side: float) -> Arra
         for row in range(8):
             normal[row, row] += 0.6 * tolerance**2 if row >= 6 else 1e-9
         solve(normal, h)
-        previous[:] = h
-    out = np.empty((3, 3))
+        h, previous = previous, h
+    h, out = previous, np.empty((3, 3))
     out[2, 0], out[2, 1] = h[6] / photo_side, h[7] / photo_side
     out[2, 2] = 1 - out[2, 0] * x0 - out[2, 1] * y0
     for row, centre in enumerate((u0, v0)):

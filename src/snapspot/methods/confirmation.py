@@ -13,6 +13,7 @@ from snapspot.geometry import placement
 from snapspot.media.photo import Photo
 from snapspot.methods.evidence import Evidence
 from snapspot.methods.protocol import Collection, Finding, Placement, Refusal
+from snapspot.vision import glance
 from snapspot.vision.alignment import Seeds, align, flatten
 from snapspot.vision.pyramid import Pyramid
 
@@ -40,7 +41,7 @@ class Hearing:
         evidence = Evidence(sheet, alignment, self.photo)
         if evidence.is_worth_flattening:
             flat = Evidence(sheet, flatten(alignment), self.photo)
-            evidence = flat if flat.look.shape_error < min(0.25, evidence.look.shape_error) else evidence
+            evidence = flat if evidence.is_improved_by(flat) else evidence
         if evidence.objection is None:
             self.accepted[sheet] = evidence
         elif sheet not in self.refused or evidence.score > self.refused[sheet].score:
@@ -90,7 +91,21 @@ class Hearing:
             for sheet, score in self._unplaced.items()
             if sheet not in self.accepted and sheet not in self.refused
         ]
-        return Finding(sightings, refusals, None if sightings else "nothing agrees")
+        return Finding(sightings, refusals, None if sightings else self._advice(refused))
+
+    def _advice(self, refused: list[Evidence]) -> str:
+        """Why nothing was found, and what to do about it."""
+        if refused and refused[0].is_near_miss:
+            return f"a look-alike is in the collection, but {refused[0].objection}"
+        grey = self.pyramid.view(min(1, 640 / self.pyramid.full_side))
+        if grey.max() < 45:
+            return "the photo is too dark: add light"
+        coarse, fine = glance.edge_strengths(grey)
+        if coarse < 4:
+            return "the photo has too little detail: aim at print or a picture"
+        if fine < 0.22 * coarse:
+            return "the photo is blurred: hold still, and let the camera focus"
+        return "nothing agrees with the photo: it may not be in the collection, or needs to fill more of the frame"
 
 
 def confirm(photo: Photo, collection: Collection, candidates: Sequence[Placement]) -> Finding:

@@ -100,16 +100,22 @@ class Evidence:
         yield miss / 0.25, _PARTLY
         found = self.strokes
         yield 12 / max(found.inked, 1), "too little of it is in view"
-        # Noise and shake spoil the likeness of strokes, but not that of whole cells.
-        yield min((1 - found.likeness) / 0.3, miss / (0.2 if bend < 3 else 0.12)), _OTHER_PRINT
-        # Other type moves each letter along its line, and not across. Paper cannot bend so.
+        # Noise and shake spoil the likeness of strokes, but whole cells still match, and lie in smooth order.
         along, across = found.jitter
+        disorder = max(along / 0.5, across / 0.3, miss / 0.2) if along else max(miss / 0.15, bend / 2)
+        yield min((1 - found.likeness) / 0.28, disorder), _OTHER_PRINT
+        # Other type moves each letter along its line, and not across. Paper cannot bend so.
         if found.likeness > 0.6 and bend > 1:
-            yield along / (0.85 * across + 0.19 + 0.003 * max(0, bend - 10)), "it has the same words in other type"
+            leeway = 0.18 + 0.003 * max(0, bend - 10) + 0.4 * max(0, min(across, 0.4) - 0.25)
+            yield along / (across + leeway), "it has the same words in other type"
         # Creases distort and hide a little of the print.
-        slack = max(0, bend - 2.5, min(bend, 25 * (across - 0.25)))
-        yield found.surely_missing / (min(3.4, 0.04 * found.inked) + min(slack, 0.06 * found.inked)), _OTHER_PRINT
-        yield found.missing / (3.8 + found.inked * min(0.03 * slack, 0.18)), _OTHER_PRINT
+        slack = max(0, bend - 2.5) + min(bend, max(0, 40 * (across - 0.22)))
+        yield (
+            found.surely_missing
+            / (min(2.8 + 10 * max(0, 0.88 - found.likeness), 0.04 * found.inked) + min(slack, 0.06 * found.inked)),
+            _OTHER_PRINT,
+        )
+        yield found.missing / (7 + found.inked * min(0.03 * slack, 0.18)), _OTHER_PRINT
         if self.alignment.preview.has_colour and bend < 3:
             yield from self._test_colour()
 
@@ -148,9 +154,21 @@ class Evidence:
 
     @property
     def is_worth_flattening(self) -> bool:
-        if self.alignment.preview.is_page or self.agreement < 0.4 or self.alignment.bend < 3.5 or self.texture > 12:
+        """Whether it may fit badly only because cells slid along edges, stripes or lines of text."""
+        if self.agreement < 0.4 or self.alignment.bend < 3.5:
             return False
-        return 0.035 < self.look.shape_error < 0.45
+        if self.alignment.preview.is_page:
+            return self.objection is not None and self.agreement > 0.7
+        return self.texture < 12 and 0.035 < self.look.shape_error < 0.45
+
+    @property
+    def is_near_miss(self) -> bool:
+        return self.agreement > 0.7 and self.detail > 10
+
+    def is_improved_by(self, flat: "Evidence") -> bool:
+        if self.alignment.preview.is_page:
+            return flat.objection is None and flat.agreement > self.agreement - 0.05
+        return flat.look.shape_error < min(0.25, self.look.shape_error)
 
     @property
     def score(self) -> float:

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+import cv2
 import numpy as np
 
 from snapspot.arrays import Array
@@ -108,7 +109,8 @@ def align(preview: Preview, photo: Pyramid, pairs: Seeds) -> Alignment | None:
     in_view = math.sqrt((right - left) * (bottom - top))
     finest = max(1.5 if max(preview.size) > 240 else 1, 0.55 / result.magnification, in_view / 16 / _MOST_CELLS**0.5)
     finest = 1 << math.ceil(math.log2(finest))
-    zoom = max(finest, 1 << round(math.log2(max(1, min(grain / 14, in_view / 64)))))
+    coarseness = 1 if preview.is_page and grain < 70 else min(grain / 14, in_view / 64)
+    zoom = max(finest, 1 << round(math.log2(max(1, coarseness))))
     while zoom >= finest:
         level = preview.level(zoom)
         stride = cells.CELL if in_view / zoom > 200 else 12 if in_view / zoom > 110 else 8
@@ -117,20 +119,18 @@ def align(preview: Preview, photo: Pyramid, pairs: Seeds) -> Alignment | None:
         keenness = 0.0 if pairs.strong else 1.0 if preview.is_page and zoom == finest else 0.5
         photo_level = result.photo_level(zoom)
         anchors, to_sheet = growth.grow(level, float(zoom), *photo_level, inked, result.anchors, FOUND, keenness)
-        if not anchors.shape[1]:
-            if len(result.cells) or not pairs.strong or zoom == finest:
-                return result if len(result.cells) else None
-            zoom //= 2
-            continue
-        if zoom == finest and preview.is_page:
+        if anchors.shape[1] and zoom == finest and preview.is_page:
             anchors, to_sheet = _follow_bends(level, zoom, photo_level, inked, anchors, to_sheet)
-        result = Alignment(preview, photo, to_sheet, anchors, zoom, inked[inked[:, cells.SCORE] > cells.UNSEEN], stride)
-        if not result.is_plausible:
-            return None
-        if np.mean(result.cells[:, cells.SCORE] >= FOUND) < 0.3:
+        seen = inked[inked[:, cells.SCORE] > cells.UNSEEN]
+        poor = anchors.shape[1] < 0.3 * len(seen) or not anchors.shape[1]
+        if anchors.shape[1] and not (poor and pairs.strong and zoom > finest):
+            result = Alignment(preview, photo, to_sheet, anchors, zoom, seen, stride)
+            if not result.is_plausible:
+                return None
+        if poor and not pairs.strong:
             break
         zoom //= 2
-    return result
+    return result if len(result.cells) else None
 
 
 def flatten(alignment: Alignment) -> Alignment:
@@ -163,20 +163,46 @@ def _follow_bends(
     good = max(0.72, min(0.85, 1 - 2.5 * (1 - float(seen[len(seen) * 3 // 4])) - 0.05))
     if seen[len(seen) * 3 // 4] < good or seen[len(seen) // 16] >= good - 0.04:
         return anchors, to_sheet
-    for attempt in range(3):
-        mended = growth.mend(level, *photo, inked, good)
-        anchors = growth.anchors_of(level, float(zoom), inked, to_sheet, good)
-        poor = np.flatnonzero((scores < good) & (scores > cells.UNSEEN) & (inked[:, cells.CORNER] > 0.12))
-        poor = poor[:: 1 + len(poor) // 32]
-        if attempt == 2 or (attempt and not mended) or len(poor) < 2:
-            break
-        again = inked[poor]
-        growth.survey(level, float(zoom), *photo, again, anchors, to_sheet, good, cells.WIDEST_SEARCH)
-        better = again[:, cells.SCORE] >= good
-        inked[poor[better]] = again[better]
-        if not better.any():
-            break
+    growth.mend(level, *photo, inked, good)
+    anchors = growth.anchors_of(level, float(zoom), inked, to_sheet, good)
+    untried = (scores > cells.UNSEEN) & (inked[:, cells.CORNER] > 0.2)
+    failures = 0
+    while failures < 5 and len(lost := np.flatnonzero(untried & (scores < good - 0.08))) > 1:
+        # Islands of print beyond a fold: look far around for the one that has most lost cells.
+        places = inked[lost, : cells.Y + 1]
+        near = np.abs(places[:, None] - places).max(2) <= 1.5 * cells.CELL
+        centre = int(near.sum(1).argmax())
+        untried[lost[near[centre]]] = False
+        cell = inked[lost[centre]].copy()
+        if _look_far(level, zoom, photo, cell, anchors, to_sheet) and cell[cells.SCORE] >= good:
+            inked[lost[centre]] = cell
+            growth.mend(level, *photo, inked, good)
+            anchors = growth.anchors_of(level, float(zoom), inked, to_sheet, good)
+        else:
+            failures += 1
     return anchors, to_sheet
+
+
+def _look_far(
+    level: Array, zoom: int, photo: tuple[Array, float], cell: Array, anchors: Array, to_sheet: Array
+) -> bool:
+    """Moves a cell to where a patch twice its size correlates best, as far off as the anchors leave in doubt."""
+    local = cell[cells.LOCAL : cells.LOCAL + 6]
+    x, y = cell[: cells.Y + 1].tolist()
+    gap = bending.locate(
+        anchors, anchors.shape[1], bending.inverse(to_sheet), x * zoom, y * zoom, float(cells.CELL * zoom), local
+    )
+    local[2:] *= zoom
+    reach = int(min(40, 4 + 0.5 * gap / zoom))
+    size = 2 * (cells.CELL + reach)
+    window = np.empty(size * size, np.float32)
+    cells.sample(*photo, local, size, window)
+    patch = cv2.getRectSubPix(level, (2 * cells.CELL, 2 * cells.CELL), (x - 0.5, y - 0.5)).astype(np.float32)
+    _, score, _, (left, top) = cv2.minMaxLoc(cv2.matchTemplate(window.reshape(size, size), patch, cv2.TM_CCOEFF_NORMED))
+    local[:2] += (left - reach) * local[2:4] + (top - reach) * local[4:]
+    if score > 0.5:
+        growth.settle(level, *photo, cell)
+    return bool(score > 0.5)
 
 
 def _jacobian(anchors: Array, to_sheet: Array) -> list[list[float]]:

@@ -7,7 +7,7 @@ from snapspot.compiled import kernel
 from snapspot.geometry import bending
 
 CELL = 16
-WIDEST_SEARCH = 16
+WIDEST_SEARCH = 8
 ROOM = (CELL + 2 * WIDEST_SEARCH + 1) ** 2
 
 X, Y, CONTRAST, CORNER, SCORE, GAIN, GROUND, LOCAL = range(8)
@@ -189,9 +189,9 @@ def place(
         cell[SCORE] = UNSEEN
         return
     x, y = local[0], local[1]
-    settled = match(level, photo, scale, cell, 1, room)
+    settled = match(level, photo, scale, cell, np.int64(1), room)
     if not settled and cell[SCORE] > 0.4:
-        settled = match(level, photo, scale, cell, 1, room)
+        settled = match(level, photo, scale, cell, np.int64(1), room)
     if (not settled or cell[SCORE] < good) and widest > 1:
         local[0], local[1] = x, y
         if not match(level, photo, scale, cell, min(widest, max(3, int(1.5 + gap / 7))), room):
@@ -223,15 +223,17 @@ def refine(level: Pixels, photo: Pixels, scale: float, cell: Array, local: Array
         for i in range(CELL * CELL):
             terms[5 + a, i] = terms[3 + a % 2, i] * terms[1 + a // 2, i]
     normal, weights, projections = np.empty((TERMS, TERMS)), np.empty(TERMS), np.empty(TERMS)
-    sums = terms[:TERMS].sum(1)
+    sums = np.zeros(TERMS + 1, np.float32)
+    for a in range(TERMS):
+        sums[a] = total(terms[a])
     for a in range(TERMS):
         for b in range(a, TERMS):
             normal[a, b] = _dot(terms, a, b) - np.float64(sums[a]) * sums[b] / CELL**2
         normal[a, a] = normal[a, a] * (1.03 if a > 2 else 1.0001) + 1
     unexplained = 1.0
     for attempt in range(4):
-        sample(photo, scale, local, CELL, patch)
-        mean = patch.sum() / np.float32(CELL**2)
+        sample(photo, scale, local, np.int64(CELL), patch)
+        mean = total(patch) / np.float32(CELL**2)
         patch -= mean
         for a in range(TERMS):
             weights[a] = projections[a] = _dot(terms, a, TERMS)
@@ -252,6 +254,15 @@ def refine(level: Pixels, photo: Pixels, scale: float, cell: Array, local: Array
             local[2 * part + 1] -= dx * uy + dy * vy
     patch += mean
     return unexplained
+
+
+@kernel
+def total(values: Array) -> float:
+    """As `values.sum()`, which Numba does not vectorise, and takes a second to compile."""
+    result = np.float32(0)
+    for i in range(len(values)):
+        result += values[i]
+    return result  # type: ignore[return-value]
 
 
 @kernel

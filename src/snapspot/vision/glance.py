@@ -21,6 +21,13 @@ def busyness(grey: Pixels) -> Array:
     return halve(halve(halve(detail.astype(np.float32))))
 
 
+def edge_strengths(grey: Pixels) -> tuple[float, float]:
+    """The strongest steps in brightness over eight pixels and over one. Blur lowers the second alone."""
+    soft = cv2.blur(grey, (2, 2))
+    coarse, fine = (cv2.morphologyEx(soft, cv2.MORPH_GRADIENT, np.ones((size, size), np.uint8)) for size in (9, 2))
+    return float(np.quantile(coarse[::2, ::2], 0.995)) / 2, float(np.quantile(fine[::2, ::2], 0.995)) / 2
+
+
 def busiest(tiles: Array, across: float) -> tuple[float, float]:
     """The centre of the square, `across` pixels wide, that has the most detail."""
     size = max(1, round(across / TILE))

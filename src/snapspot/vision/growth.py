@@ -18,6 +18,7 @@ from snapspot.vision.cells import (
     TENSOR,
     TERMS,
     UNSEEN,
+    WIDEST_SEARCH,
     X,
     Y,
     in_view,
@@ -72,7 +73,19 @@ def grow(
             cell = cells[i]
             # Any line of text fits any other fairly well, so where matches are close an anchor must be as close.
             needed = found if second_chance else max(found, 1 - 2.5 * usual_miss - 0.03)
-            place(level, zoom, photo, scale, cell, anchors, count, to_photo, max(found + 0.1, needed), 8, room)
+            place(
+                level,
+                zoom,
+                photo,
+                scale,
+                cell,
+                anchors,
+                count,
+                to_photo,
+                max(found + 0.1, needed),
+                np.int64(WIDEST_SEARCH),
+                room,
+            )
             if cell[SCORE] == UNSEEN:
                 continue
             tried += not second_chance
@@ -168,10 +181,7 @@ def mend(level: Pixels, photo: Pixels, scale: float, cells: Array, good: float) 
             if not in_view(trial[LOCAL : LOCAL + 6], photo, scale):
                 cells[i, SCORE], tries[i] = UNSEEN, 3
                 continue
-            match(level, photo, scale, trial, 2, room)
-            if 0.35 < trial[SCORE] < good + 0.05:
-                refine(level, photo, scale, trial, trial[LOCAL : LOCAL + 6], terms)
-                match(level, photo, scale, trial, 1, room)
+            _settle(level, photo, scale, trial, good, room, terms)
             if trial[SCORE] > cells[i, SCORE] + (0 if trial[SCORE] >= good else 0.1):
                 for column in range(len(trial)):
                     cells[i, column] = trial[column]
@@ -179,6 +189,21 @@ def mend(level: Pixels, photo: Pixels, scale: float, cells: Array, good: float) 
                 newly[count], count = i, count + 1
         fresh, mended = newly[:count], mended + count
     return mended
+
+
+@kernel
+def settle(level: Pixels, photo: Pixels, scale: float, cell: Array) -> None:
+    """Finds a cell's exact place and shape from a rough place."""
+    room, terms = np.zeros((4, ROOM), np.float32), np.empty((TERMS + 1, CELL * CELL), np.float32)
+    _settle(level, photo, scale, cell, 1.0, room, terms)
+
+
+@kernel
+def _settle(level: Pixels, photo: Pixels, scale: float, cell: Array, good: float, room: Array, terms: Array) -> None:
+    match(level, photo, scale, cell, np.int64(2), room)
+    if 0.35 < cell[SCORE] < good + 0.05:
+        refine(level, photo, scale, cell, cell[LOCAL : LOCAL + 6], terms)
+        match(level, photo, scale, cell, np.int64(1), room)
 
 
 @kernel

@@ -42,7 +42,7 @@ def read(alignment: Alignment) -> Reading:
     zoom = 1
     left, top, right, bottom = alignment.box(1).tolist()
     while (
-        zoom * alignment.magnification < 0.6 or (right - left) * (bottom - top) > 2 * _MOST_CELLS * (zoom * CELL) ** 2
+        zoom * alignment.magnification < 0.72 or (right - left) * (bottom - top) > 2 * _MOST_CELLS * (zoom * CELL) ** 2
     ):
         zoom *= 2
     sharp, box = alignment.preview.level(zoom, soft=False), alignment.box(zoom)

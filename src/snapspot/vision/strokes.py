@@ -58,7 +58,7 @@ def compare(reading: Reading, colour: Callable[[], Pixels]) -> Strokes:
     likeness = median(measured[sample, LIKENESS])
     jitter = _jitter(seen, reading.level)
     own = measured[suspects]
-    unlike = (1 - own[:, LIKENESS] - 0.07 - 1.9 * (1 - own[:, USUAL_LIKENESS].clip(0.7, 1))) / 0.12
+    unlike = (1 - own[:, LIKENESS] - 0.07 - 1.9 * (1 - own[:, USUAL_LIKENESS].clip(0.55, 1))) / 0.12
     absent = (0.86 - own[:, PRESENCE] / (own[:, USUAL_PRESENCE] + 1e-6)) / 0.15
     lacking = unlike.clip(0, 1) * absent.clip(0, 1) * (own[:, STRENGTH] > 1.6 * FAINTEST)
     if lacking.sum() < 1:
@@ -141,12 +141,12 @@ def _examine(level: Pixels, photo: Pixels, scale: float, seen: Array, typical: f
     usable = ~doubtful & (seen[:, GROUND] > 8)
     sample, sampled = np.empty(len(seen), np.int64), 0
     for i in range(0, len(seen), 1 + len(seen) // (2 * _SAMPLES)):
-        if _measure(level, photo, scale, seen[i], out[i], terms, False):
+        if _measure(level, photo, scale, seen[i], out[i], terms, np.bool_(False)):
             sample[sampled], sampled = i, sampled + 1
     suspects, suspected = np.empty(len(seen), np.int64), 0
     apart = np.empty(len(seen), np.float32)
     for i in np.flatnonzero(doubtful):
-        if not _measure(level, photo, scale, seen[i], out[i], terms, False):
+        if not _measure(level, photo, scale, seen[i], out[i], terms, np.bool_(False)):
             continue
         suspects[suspected], suspected = i, suspected + 1
         for j in range(len(seen)):
@@ -158,14 +158,14 @@ def _examine(level: Pixels, photo: Pixels, scale: float, seen: Array, typical: f
             if apart[j] == np.inf or not wanted:
                 break
             weight, apart[j] = 1 / (1 + apart[j] / (2 * CELL) ** 2), np.inf
-            usable[j] = _measure(level, photo, scale, seen[j], out[j], terms, False)
+            usable[j] = _measure(level, photo, scale, seen[j], out[j], terms, np.bool_(False))
             if usable[j]:
                 wanted, total, white = wanted - 1, total + weight, white + weight * seen[j, GROUND]
                 likeness, presence = likeness + weight * out[j, LIKENESS], presence + weight * out[j, PRESENCE]
                 contrast += weight * seen[j, GAIN] / seen[j, GROUND]
         out[i, USUAL_LIKENESS], out[i, USUAL_PRESENCE], out[i, SUPPORT] = likeness / total, presence / total, total
         if 0.15 < out[i, LIKENESS] < 0.85 * likeness / total:
-            _measure(level, photo, scale, seen[i], out[i], terms, True)
+            _measure(level, photo, scale, seen[i], out[i], terms, np.bool_(True))
         _load(level, photo, scale, seen[i], seen[i, LOCAL : LOCAL + 6], terms)
         out[i, SHADE] = _shade(terms[0], terms[-1], contrast / total, white / total)
         out[i, PRESENCE] *= max(seen[i, GROUND], 8) / (white / total * min(max(out[i, SHADE], 0.3), 1))
@@ -178,7 +178,7 @@ def _load(level: Pixels, photo: Pixels, scale: float, cell: Array, local: Array,
     for y in range(np.uint32(CELL)):
         for x in range(np.uint32(CELL)):
             terms[0, y * np.uint32(CELL) + x] = level[top + y, left + x]
-    cells.sample(photo, scale, local, CELL, terms[-1])
+    cells.sample(photo, scale, local, np.int64(CELL), terms[-1])
 
 
 @kernel
@@ -209,13 +209,13 @@ def _measure(level: Pixels, photo: Pixels, scale: float, cell: Array, out: Array
     likeness = cross / np.sqrt(own * (theirs + CELL**2))
     if not bend or likeness > out[LIKENESS]:
         out[LIKENESS], out[PRESENCE] = likeness, cross / own * 255 / max(cell[GROUND], 8)
-    out[STRENGTH], out[BRIGHTNESS] = np.sqrt(own) / (2 * CELL), patch.mean()
+    out[STRENGTH], out[BRIGHTNESS] = np.sqrt(own) / (2 * CELL), cells.total(patch) / CELL**2
     return bool(out[STRENGTH] >= FAINTEST)
 
 
 @kernel
 def _shade(sheet: Array, patch: Array, contrast: float, white: float) -> float:
-    lightest, darkest, mean = sheet.max(), sheet.min(), sheet.mean()
+    lightest, darkest, mean = sheet.max(), sheet.min(), cells.total(sheet) / CELL**2
     sign = 1.0 if lightest - mean <= mean - darkest or lightest > 250 else -1.0  # -1 for light print on dark
     ground = 0.0
     for attempt in range(3):  # about the 85th percentile: the mean of what lies beyond the mean, twice

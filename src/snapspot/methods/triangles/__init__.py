@@ -1,10 +1,11 @@
 """The default method: neighbouring points give a frame, and the pixels in that frame give the description."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
+import cv2
 import numpy as np
 
 from snapspot.arrays import Arrays, Pixels
@@ -48,4 +49,27 @@ class Triangles(Method[TrianglesParameters]):
         return postings.search(segment, query)
 
     def find(self, photo: Photo, collection: Collection, previous: Sequence[Placement] = ()) -> Finding:
-        return Search(photo, collection, self._encoder).run(previous)
+        finding = Search(photo, collection, self._encoder).run(previous)
+        return finding if finding.sightings else self._find_mirrored(photo, collection) or finding
+
+    def _find_mirrored(self, photo: Photo, collection: Collection) -> Finding | None:
+        """Webcams mirror their frames. Only print and rich pictures count: a left-hand sofa is not a right-hand one."""
+        search = Search(Mirrored(photo), collection, self._encoder)
+        finding = search.run(most_rungs=2)
+        if not finding.sightings or min(one.texture for one in search.hearing.accepted.values()) < 16:
+            return None
+        mirror = np.array([[-1, 0, photo.size[0]], [0, 1, 0], [0, 0, 1]])
+        return Finding(
+            [[replace(one, homography=one.homography @ mirror) for one in tied] for tied in finding.sightings]
+        )
+
+
+class Mirrored(Photo):
+    def __init__(self, photo: Photo) -> None:
+        self._photo, self.size = photo, photo.size
+
+    def grey(self, side: int, keep_colour: bool = False) -> Pixels:
+        return cv2.flip(self._photo.grey(side, keep_colour), 1)
+
+    def colour(self, side: int) -> Pixels:
+        return cv2.flip(self._photo.colour(side), 1)

@@ -33,7 +33,7 @@ _PEAKS = (
     Rung(Kind.PEAKS, 760, trust=0.5, spacing=500),
     Rung(Kind.PEAKS, 105, thorough=True, trust=0.3),
 )
-_WORD_SIDES = 820.0, 560.0, 1150.0, 390.0, 270.0, 1600.0, 190.0
+_WORD_SIDES = 820.0, 560.0, 1600.0, 1150.0, 390.0, 270.0, 190.0, 2200.0
 
 
 def ladder(has_words: bool, text_side: float | None) -> Iterator[Rung]:
@@ -42,11 +42,11 @@ def ladder(has_words: bool, text_side: float | None) -> Iterator[Rung]:
         yield Rung(Kind.WORDS, text_side, window=208, trust=2)
         yield Rung(Kind.WORDS, text_side, window=420)
     # Lines may be spaced unusually, or the period that stood out may be that of letters or of paragraphs.
-    sides = [text_side * factor for factor in (1, 1.4, 0.3, 0.72, 0.5, 2)] if text_side else []
+    sides = [text_side * factor for factor in (1, 1.4, 0.3, 0.72, 2, 0.5)] if text_side else []
     for side in _WORD_SIDES if has_words else ():
         sides += [side] * all(not 0.86 < side / other < 1.16 for other in sides)
     words = [
-        Rung(Kind.WORDS, side, window=560 if 600 < side < 1300 else 260, thorough=side < 330)
+        Rung(Kind.WORDS, side, window=600 if 690 < side < 1000 else 420 if not text_side else 240, thorough=side < 330)
         for side in sides[bool(text_side) :]
         if 130 < side < 2400
     ]

@@ -23,7 +23,7 @@ _PITCH = 10.8
 """Pixels from line to line at which words are found best."""
 _NEAREST, _NEAREST_AMONG_TIES = 6, 48
 _MOST_TRIANGLES = 3000
-_PATIENCE, _PATIENCE_WITH_TEXT = 16000, 5000
+_PATIENCE, _PATIENCE_WITH_TEXT = 14000, 6500
 """Triangles to look up before giving up. Clear text that matches nothing is soon known to be absent."""
 
 
@@ -42,7 +42,6 @@ class Search:
         self._hits: Hits | None = None
         self._tried: dict[int, float] = {}
         self._spent = 0
-        self._mirrored_votes = 0.0
 
     def run(self, previous: Sequence[Placement] = (), most_rungs: int | None = None) -> Finding:
         for placement in previous:
@@ -149,7 +148,14 @@ class Search:
         seeds = Seeds(
             candidate.in_photo.reshape(-1, 2), frames.reshape(-1, 2), 3 * candidate.agreeing, grain, candidate.votes > 4
         )
-        self.hearing.try_seeds(candidate.sheet, seeds)
+        evidence = self.hearing.try_seeds(candidate.sheet, seeds)
+        # On a repeating pattern, hits that are a period apart join one group. The least repeated hits are safer alone.
+        for hit in np.argsort(-candidate.shares, kind="stable")[: 3 * (candidate.votes > 2.5)]:
+            if candidate.sheet in self.hearing.accepted or (evidence and evidence.agreement > 0.7):
+                break
+            evidence = self.hearing.try_seeds(
+                candidate.sheet, Seeds(candidate.in_photo[hit], frames[hit], 3, grain, False)
+            )
 
     def _widen(self, rung: Rung, leader: Candidate | None) -> None:
         """When the leader shares its hits with many sheets, the shortlist may have missed the right one."""

@@ -46,6 +46,7 @@ class Candidate:
     """What they say for it or for any sheet that looks the same there."""
     agreeing: int
     """How many hits agree. Smaller groups of hits follow them."""
+    shares: Array
     in_photo: Array
     on_sheet: Array
     """In fractions of the sheet's longer side."""
@@ -96,7 +97,13 @@ def candidates(hits: Hits, most: int) -> list[Candidate]:
     in_photo, sizes = hits.in_photo[groups], (groups >= 0).sum(1).tolist()
     return [
         Candidate(
-            sheets[i], scores[i][0], scores[i][1], int(scores[i][2]), in_photo[i, : sizes[i]], on_sheet[i, : sizes[i]]
+            sheets[i],
+            scores[i][0],
+            scores[i][1],
+            int(scores[i][2]),
+            hits.shares[groups[i, : sizes[i]]],
+            in_photo[i, : sizes[i]],
+            on_sheet[i, : sizes[i]],
         )
         for i in range(len(best))
     ]
