@@ -45,8 +45,10 @@ def _videos(results):
         descriptors = f"{result['descriptors'] / 1e6:.1f} M" if result["descriptors"] else ""
         theirs = "{:.1%}, {} s, {} M".format(*PUBLISHED[row]) if row in PUBLISHED else ""
         means = f"{_over_angles(result, 'accuracy'):.1%}", f"{_over_angles(result, 'ms'):.0f}"
-        rows.append([f"`{row}`", result["videos"], *accuracies, *means, descriptors, theirs])
-    return _table(["method", "videos", "0°", "90°", "180°", "mean", "ms a frame", "descriptors", "published"], rows)
+        rows.append([f"`{row}`", result["sheets"], result["videos"], *accuracies, *means, descriptors, theirs])
+    return _table(
+        ["method", "pages", "videos", "0°", "90°", "180°", "mean", "ms a frame", "descriptors", "published"], rows
+    )
 
 
 def _frames(results):

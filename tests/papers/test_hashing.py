@@ -20,7 +20,7 @@ def cloud(seed, count=60):
 
 def make_llah(**parameters):
     method = llah.Llah(llah.LlahParameters(**parameters), {})
-    return llah.Llah(method.parameters, method.learn([cloud(99, 400)]))
+    return llah.Llah(method.parameters, method.learn([cloud(99, 400) | {"clouds": np.array([400])}]))
 
 
 @pytest.mark.parametrize(

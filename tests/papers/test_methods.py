@@ -73,7 +73,7 @@ def test_pages_are_added_found_placed_and_removed(tmp_path, books, quarters, met
     ("method", "parameters"),
     [
         ("srif", {"keypoints": "words"}),
-        ("srif", {"invariant": "lmin", "area_ranks": False}),
+        ("srif", {"keypoints": "letters", "invariant": "lmin", "area_ranks": False}),
         ("llah", {"invariant": "cross_ratio"}),
         ("llah", {"keypoints": "letters", "n": 7}),
         ("orb", {}),
@@ -87,10 +87,14 @@ def test_variants_find_a_page_by_the_papers_own_verification(tmp_path, books, qu
     assert overlap(np.array(match.region), quarters[0].region) > 0.9
 
 
-def test_llah_finds_a_whole_page_at_a_slant(tmp_path, books):
-    with open_index(tmp_path, "llah", confirm=False) as index:
+@pytest.mark.parametrize("method", ["srif", "llah"])
+def test_a_whole_page_is_found_though_its_letters_run_together(tmp_path, books, method):
+    with open_index(tmp_path, method, confirm=False) as index:
         index.add(*books, jobs=1)
-        assert names(index.find(photograph(samples.page(1), 0, Shot(tilt=25)).jpeg)) == ("found", ["1.pdf"])
+        assert names(index.find(photograph(samples.page(1), 0, Shot(tilt=15, side=1200, blur=1)).jpeg)) == (
+            "found",
+            ["1.pdf"],
+        )
 
 
 @pytest.mark.parametrize(("method", "copies"), [("llah", 11), ("orb", 2), ("sift", 2)])

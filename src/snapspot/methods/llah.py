@@ -17,7 +17,7 @@ _RANDOM_POINTS = 200
 
 @dataclass(frozen=True)
 class LlahParameters(HashingParameters):
-    keypoints: Literal["letters", "words"] = "words"
+    keypoints: Literal["letters", "words", "both"] = "words"
     levels: int = 15
     invariant: Literal["affine", "cross_ratio"] = "affine"
 
@@ -36,7 +36,8 @@ class Llah(HashingMethod[LlahParameters]):
 
     def learn(self, sample: Sequence[Arrays]) -> Arrays:
         """Levels that are equally frequent. A few random points keep them sound when the first sheets are blank."""
-        clouds = [np.random.default_rng(0).random((_RANDOM_POINTS, 2)), *(sheet["points"] for sheet in sample)]
+        clouds = [np.random.default_rng(0).random((_RANDOM_POINTS, 2))]
+        clouds += [cloud for sheet in sample for cloud in np.split(sheet["points"], sheet["clouds"].cumsum()[:-1])]
         values = [invariants(self.neighbourhoods(cloud)[1][:500], self.plan.tuples) for cloud in clouds]
         shares = np.arange(1, self.parameters.levels) / self.parameters.levels
         return {"level_edges": np.quantile(np.concatenate(values), shares)}

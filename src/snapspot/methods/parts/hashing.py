@@ -13,12 +13,13 @@ from snapspot.compiled import kernel
 from snapspot.errors import UsageError
 from snapspot.methods.parts.arrangements import Plan, arrangement_keys, clockwise_neighbours, plan
 from snapspot.methods.parts.limits import require_within
-from snapspot.methods.parts.rows import gather, row_owners, rows_of
+from snapspot.methods.parts.rows import gather, row_owners
 from snapspot.methods.parts.voting import Tally, VotingMethod, VotingParameters, count_votes, hits_on, in_longer_sides
 from snapspot.methods.protocol import Collection, Segment
 from snapspot.vision.components import letters, words
 
 _MOST_ARRANGEMENTS = 252
+_DETECTORS = {"letters": [letters], "words": [words], "both": [letters, words]}
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,8 @@ class HashingParameters(VotingParameters):
     page_side: int = 2200
     """200 dpi on Letter paper."""
     photo_side: int = 1600
-    keypoints: Literal["letters", "words"] = "letters"
+    keypoints: Literal["letters", "words", "both"] = "both"
+    """With both, words are tried if letters find nothing. The paper has letters, which merge in a whole page."""
     n: int = 8
     """How many nearest neighbours a keypoint has."""
     m: int = 6
@@ -84,17 +86,21 @@ class HashingMethod(VotingMethod[Hashing]):
         return arrangement_keys(self.digits(offsets), areas, self.plan.members, self.plan.digits, levels, ranks)
 
     def read_sheet(self, grey: Pixels) -> Arrays:
-        return next(self.read_photo(grey))
+        clouds = [_cloud(*next(detect(grey)), grey) for detect in _DETECTORS[self.parameters.keypoints]]
+        clouds = [cloud for cloud in clouds if len(cloud["points"]) > self.parameters.n] or clouds[:1]
+        return gather(clouds) | {"clouds": np.array([len(cloud["points"]) for cloud in clouds])}
 
     def read_photo(self, grey: Pixels) -> Iterator[Arrays]:
-        for centroids, areas in (words if self.parameters.keypoints == "words" else letters)(grey):
-            yield {"points": in_longer_sides(centroids, grey), "areas": areas.astype(np.int32)}
+        for detect in _DETECTORS[self.parameters.keypoints]:
+            for centroids, areas in detect(grey):
+                yield _cloud(centroids, areas, grey)
 
     def tables(self, joined: Arrays) -> Arrays:
-        row_mask, starts = _row_mask(joined), joined["points_starts"]
-        entries, filled = np.empty((starts[-1], len(self.plan.members)), np.uint64), 0
-        for position, start in enumerate(starts[:-1]):
-            keys = self.keys(rows_of(joined, position))
+        row_mask, ends = _row_mask(joined), joined["clouds"].cumsum()
+        entries, filled = np.empty((ends[-1], len(self.plan.members)), np.uint64), 0
+        # A sheet's letters and its words are separate clouds: neither are neighbours of the other.
+        for start, end in zip(ends - joined["clouds"], ends, strict=True):
+            keys = self.keys({name: joined[name][start:end] for name in ("points", "areas")})
             rows = np.arange(start, start + len(keys), dtype=np.uint64)
             entries[filled : filled + len(keys)] = keys & ~row_mask | rows[:, None]
             filled += len(keys)
@@ -115,6 +121,10 @@ class HashingMethod(VotingMethod[Hashing]):
             hits["photo_point"] = order[hits["key"]] // len(self.plan.members)
             hits["weight"] = np.minimum(1, self.parameters.crowd / np.bincount(hits["key"])[hits["key"]])
         return count_votes(hits, self.parameters.top, self.parameters.size_penalty)
+
+
+def _cloud(centroids: Array, areas: Array, grey: Pixels) -> Arrays:
+    return {"points": in_longer_sides(centroids, grey), "areas": areas.astype(np.int32)}
 
 
 def _row_mask(arrays: Arrays) -> np.uint64:
