@@ -5,7 +5,7 @@
     pip install torch scikit-image
     python scripts/train_codes.py
 
-It takes about ten minutes on one core. An index keeps the projections that it was made with.
+It takes about a quarter of an hour on one core. An index keeps the projections that it was made with.
 """
 
 import argparse
@@ -71,8 +71,8 @@ def train(on_sheets, in_views, steps):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--pairs", type=int, default=400_000)
-    parser.add_argument("--steps", type=int, default=8000)
+    parser.add_argument("--pairs", type=int, default=500_000)
+    parser.add_argument("--steps", type=int, default=14000)
     options = parser.parse_args()
     torch.manual_seed(0)
     model = {}

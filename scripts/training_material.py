@@ -54,7 +54,7 @@ def page(rng, em=18, side=900):
     """Prose, Chinese, a form or music, in type of about `em` pixels."""
     image = Image.new("L", (side, side), 255)
     draw = ImageDraw.Draw(image)
-    style = pick(rng, ["prose"] * 5 + ["form"] * 3 + ["chinese", "music"])
+    style = pick(rng, ["prose"] * 5 + ["form"] * 3 + ["chinese", "chinese", "music"])
     face = font(pick(rng, font_files("NotoSansCJK-Regular", "NotoSerifCJK-Regular")), em)
     if style != "chinese":
         face = font(pick(rng, font_files(*FAMILIES)), round(em * rng.uniform(0.85, 1.15)))
@@ -108,6 +108,11 @@ def picture(rng, side=512):
         canvas = pick(rng, (canvas, canvas.T, 255 - canvas, 255 - canvas.T)).copy()
     tone, spread = rng.uniform(30, 245), rng.uniform(5, 50) if style == "product" else 80
     axes = rng.normal(0, 0.15, 3) + np.array([0, np.pi / 2, rng.uniform(0.3, 2.8)])
+    if rng.random() < 0.15:  # weave or grain, whose patches must not all get one code
+        grain = rng.standard_normal(rng.permutation([rng.integers(4, 40), rng.integers(30, 120)]), np.float32)
+        canvas = np.float32(tone) + cv2.resize(grain, (side, side), interpolation=cv2.INTER_CUBIC) * np.float32(
+            rng.uniform(8, 30)
+        )
     for _ in range(rng.integers(4, 28)):
         _shape(canvas, rng, axes, np.clip(rng.normal(tone, spread), 5, 250))
     image = Image.fromarray(canvas.clip(0, 255).astype(np.uint8))
@@ -162,7 +167,7 @@ def view(sheet, scale, rng, backdrop):
         light *= 1 - rng.uniform(0.1, 0.25) * (1 + np.tanh(_waves(rng, scene.shape, 3) * rng.uniform(2, 20)))
     light *= 1 + pick(rng, (0, 0.01, 0.03)) * _waves(rng, scene.shape, 20)
     scene = (black + (1 - black) * scene) * light * 255
-    blur = pick(rng, (0.5, 0.8, 1.6))
+    blur = pick(rng, (0.5, 0.8, 1.2, 1.8))
     scene = cv2.GaussianBlur(scene, (0, 0), rng.uniform(0.2, blur), sigmaY=rng.uniform(0.2, blur))
     scene += rng.standard_normal(scene.shape, np.float32) * rng.uniform(0.3, 2.5)
     return scene.clip(0, 255).astype(np.uint8), warp
@@ -175,7 +180,11 @@ def pairs(kind, wanted, rng):
     while count < wanted:
         sheet = page(rng) if kind == Kind.WORDS else picture(rng)
         for _ in range(4):
-            scale = WORD_EM / 18 * rng.uniform(0.9, 1.1) if kind == Kind.WORDS else np.exp(rng.uniform(-2.1, -0.7))
+            scale = (
+                WORD_EM / 18 * pick(rng, (1, 1, 1, 1.42)) * rng.uniform(0.9, 1.1)
+                if kind == Kind.WORDS
+                else np.exp(rng.uniform(-2.4, -0.7))
+            )
             sets, band = codes.detect(Pyramid(sheet).view(scale), kind, 120)
             photo, warp = view(sheet, scale, rng, pick(rng, (backdrop, np.full((8, 8), 255, np.uint8))))
             seen_sets, seen_band = codes.detect(photo, kind, 400)

@@ -29,7 +29,8 @@ class Hearing:
         self.pyramid = Pyramid(
             photo.grey(_PAGE_SIDE if expect_page else _PICTURE_SIDE, not expect_page), max(photo.size), photo.grey
         )
-        self.accepted: dict[int, Evidence] = {}
+        self.accepted: list[Evidence] = []
+        self._verdicts: dict[tuple[int, ...], list[Evidence]] = {}
         self.refused: dict[int, Evidence] = {}
         self._unplaced: dict[int, float] = {}
 
@@ -38,12 +39,14 @@ class Hearing:
         if alignment is None:
             self._unplaced.setdefault(sheet, 0.01 / (1 + len(self._unplaced)))
             return None
-        evidence = Evidence(sheet, alignment, self.photo)
+        evidence = Evidence(sheet, alignment, self.photo, seeds.votes)
         if evidence.is_worth_flattening:
-            flat = Evidence(sheet, flatten(alignment), self.photo)
+            flat = Evidence(sheet, flatten(alignment), self.photo, seeds.votes)
             evidence = flat if evidence.is_improved_by(flat) else evidence
         if evidence.objection is None:
-            self.accepted[sheet] = evidence
+            self.accepted += [evidence] * (
+                not any(one.sheet == sheet and one.covers(evidence) for one in self.accepted)
+            )
         elif sheet not in self.refused or evidence.score > self.refused[sheet].score:
             self.refused[sheet] = evidence
         return evidence
@@ -57,41 +60,59 @@ class Hearing:
         points = np.vstack([centre, centre + 0.4 * (region - centre)])
         in_photo = placement.project(np.linalg.inv(homography), points)
         grain = 0.12 * math.sqrt(placement.area(region))
-        return self.try_seeds(sheet, Seeds(in_photo, points * size / size.max(), len(points), grain, strong=False))
+        return self.try_seeds(sheet, Seeds(in_photo, points * size / size.max(), len(points), grain))
 
-    def groups(self) -> list[list[Evidence]]:
-        """The accepted sheets, grouped by the part of the photo that they claim."""
+    def has_accepted(self, sheet: int) -> bool:
+        return any(one.sheet == sheet for one in self.accepted)
+
+    def sightings(self) -> list[list[Evidence]]:
+        """For each part of the photo that accepted sheets claim, the best of them and any that it does not beat."""
         groups: list[list[Evidence]] = []
-        for evidence in sorted(self.accepted.values(), key=lambda one: -one.detail * one.agreement):
+        for evidence in sorted(self.accepted, key=lambda one: -one.detail * one.agreement):
             group = next((group for group in groups if group[0].covers(evidence)), None)
             if group is None:
                 groups.append([evidence])
             else:
                 group.append(evidence)
-        return groups
+        sightings: dict[int, list[Evidence]] = {}
+        for tied in map(self._winners, groups):
+            doubts = [
+                one for one in self.refused.values() if not self.has_accepted(one.sheet) and one.keeps_in_doubt(tied[0])
+            ]
+            sightings.setdefault(tied[0].sheet, tied + doubts)  # two copies of one thing are one answer
+        return list(sightings.values())
 
-    def finding(self) -> Finding:
-        sightings, refusals = [], []
-        for group in self.groups():
+    def _winners(self, group: list[Evidence]) -> list[Evidence]:
+        key = tuple(map(id, group))
+        if key not in self._verdicts:
             best = group[0]
             for rival in group[1:]:
                 best = rival if rival.beats(best) else best
-            tied = [best, *(rival for rival in group if rival is not best and not best.beats(rival))]
-            sightings.append(
+            self._verdicts[key] = [best, *(rival for rival in group if rival is not best and not best.beats(rival))]
+        return self._verdicts[key]
+
+    def finding(self) -> Finding:
+        sightings = self.sightings()
+        refused = sorted(self.refused.values(), key=lambda one: -one.score)
+        refusals: dict[int, Refusal] = {}
+        for refusal in (
+            *(Refusal(one.sheet, one.score, "a look-alike fits the photo better") for one in self.accepted),
+            *(Refusal(one.sheet, one.score, str(one.objection)) for one in refused),
+            *(
+                Refusal(*entry, "a few features match, but not what lies around them")
+                for entry in self._unplaced.items()
+            ),
+        ):
+            refusals.setdefault(refusal.sheet, refusal)
+        named = {one.sheet for tied in sightings for one in tied}
+        return Finding(
+            [
                 [Placement(one.sheet, one.alignment.homography, one.confidence / len(tied)) for one in tied]
-            )
-            beaten = (one for one in group if all(one is not other for other in tied))
-            refusals += [Refusal(one.sheet, one.score, "a look-alike fits the photo better") for one in beaten]
-        refused = sorted(
-            (one for one in self.refused.values() if one.sheet not in self.accepted), key=lambda one: -one.score
+                for tied in sightings
+            ],
+            [refusal for sheet, refusal in refusals.items() if sheet not in named],
+            None if sightings else self._advice(refused),
         )
-        refusals += [Refusal(one.sheet, one.score, str(one.objection)) for one in refused]
-        refusals += [
-            Refusal(sheet, score, "a few features match, but not what lies around them")
-            for sheet, score in self._unplaced.items()
-            if sheet not in self.accepted and sheet not in self.refused
-        ]
-        return Finding(sightings, refusals, None if sightings else self._advice(refused))
 
     def _advice(self, refused: list[Evidence]) -> str:
         """Why nothing was found, and what to do about it."""

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-import cv2
+
 import numpy as np
 
 from snapspot.geometry import placement
@@ -16,7 +16,7 @@ from snapspot.vision.preview import THUMBNAIL_SIDE
 
 _PARTLY = "only a part of it agrees with the photo"
 _OTHER_PRINT = "it has other print than the photo"
-_LEAST_TEXTURE = 6.0
+_LEAST_TEXTURE = 7.0
 _CALIBRATION = 4.0, 6.0
 
 
@@ -27,11 +27,15 @@ class Evidence:
     sheet: int
     alignment: Alignment
     photo: Photo
+    votes: float
+    """What the search said for the sheet, before any pixels were compared."""
 
     @cached_property
     def agreement(self) -> float:
         """The share of the cells in view that were found."""
-        return np.count_nonzero(self.alignment.cells[:, cells.SCORE] >= FOUND) / len(self.alignment.cells)
+        seen = self.alignment.cells
+        weights = np.minimum(seen[:, cells.CONTRAST], 9)  # the faintest are easily lost in a photo
+        return float(weights @ (seen[:, cells.SCORE] >= FOUND) / weights.sum())
 
     @cached_property
     def detail(self) -> float:
@@ -92,30 +96,29 @@ class Evidence:
         preview = self.alignment.preview
         if not preview.is_page or preview.is_print_alone or self.agreement < 0.45:
             return preview.is_page
-        return self.strokes.inked >= 40
+        return self.strokes.inked >= max(40, 0.25 * len(self.reading.cells))
 
     def _test_print(self) -> Iterator[tuple[float, str]]:
         yield 0.45 / max(self.agreement, 0.01), _PARTLY
         miss, bend = 1 - self.reading.typical, self.alignment.bend
         yield miss / 0.25, _PARTLY
         found = self.strokes
-        yield 12 / max(found.inked, 1), "too little of it is in view"
+        yield (12 + 600 * max(0, miss - 0.04)) / max(found.inked, 1), "too little of it is in view"
         # Noise and shake spoil the likeness of strokes, but whole cells still match, and lie in smooth order.
         along, across = found.jitter
-        disorder = max(along / 0.5, across / 0.3, miss / 0.2) if along else max(miss / 0.15, bend / 2)
+        disorder = max(along / 0.56, across / 0.38, miss / 0.21) if along else max(miss / 0.15, bend / 2)
         yield min((1 - found.likeness) / 0.28, disorder), _OTHER_PRINT
         # Other type moves each letter along its line, and not across. Paper cannot bend so.
         if found.likeness > 0.6 and bend > 1:
             leeway = 0.18 + 0.003 * max(0, bend - 10) + 0.4 * max(0, min(across, 0.4) - 0.25)
             yield along / (across + leeway), "it has the same words in other type"
         # Creases distort and hide a little of the print.
-        slack = max(0, bend - 2.5) + min(bend, max(0, 40 * (across - 0.22)))
-        yield (
-            found.surely_missing
-            / (min(2.8 + 10 * max(0, 0.88 - found.likeness), 0.04 * found.inked) + min(slack, 0.06 * found.inked)),
-            _OTHER_PRINT,
-        )
-        yield found.missing / (7 + found.inked * min(0.03 * slack, 0.18)), _OTHER_PRINT
+        creased, blurred = min(1.5 * bend, max(0, 70 * (across - 0.17))), 25 * max(0, 0.88 - found.likeness)
+        allowed = min(2.6 + blurred, 0.04 * found.inked) + min(creased, 0.06 * found.inked)
+        yield found.surely_missing / allowed, _OTHER_PRINT
+        # Far from cells that agree, print may lie beyond a fold.
+        allowed += found.inked * min(0.025 + 0.025 * max(0, bend - 2.5), 0.18)
+        yield found.missing / allowed, _OTHER_PRINT
         if self.alignment.preview.has_colour and bend < 3:
             yield from self._test_colour()
 
@@ -123,16 +126,24 @@ class Evidence:
         yield 0.22 / max(self.agreement, 0.01), _PARTLY
         # A flat, plain picture must have the whole shape. A rich one, or a thing in the round, enough of the detail.
         cut_out = self.alignment.preview.is_cut_out
-        by_texture = max(_LEAST_TEXTURE / (self.texture + 0.01), (0.22 if cut_out else 0.4) / self.agreement)
+        by_texture = max(
+            _LEAST_TEXTURE / (self.texture + 0.25 * min(self.votes, 12) + 0.01),
+            (0.22 if cut_out else 0.4) / self.agreement,
+        )
+        by_texture = math.inf if self.alignment.preview.is_page else by_texture
         yield min(by_texture, 0.42 / self.agreement), _PARTLY
         # Products come in near shapes. Covers do not, and suffer more from glare.
-        tolerance = 0.1 if self.detail < 4 else 0.17 if cut_out or self.detail < 18 else 0.36
-        look = self.look
+        tolerance = 0.1 if self.detail < 4 else 0.185 if cut_out or self.detail < 18 else 0.36
+        tolerance, look = tolerance + 0.025 * min(max(0, self.votes - 7), 16) * (self.detail > 15), self.look
         yield min(look.shape_error / tolerance, by_texture), "its shape differs"
-        yield min(look.extra / 0.4, by_texture), "the photo shows more than it does"
-        faintest = 0.4 if cut_out else 0.2
+        if look.shape_error > tolerance:
+            # Texture alone carries it, so that must be the very same, down to the strokes.
+            likeness = max(self.strokes.likeness, 0.01)
+            yield min(0.55 / likeness, 3.2 / (self.votes + 0.01) if cut_out else 9), "its details differ"
+        yield min(look.extra / 0.45, by_texture), "the photo shows more than it does"
+        faintest = 0.4 if cut_out and look.shape_error < 0.2 else 0.2
         yield (
-            min(max(faintest / look.contrast, look.contrast / 2) ** 2, 1.6 * by_texture),
+            min(max(faintest / look.contrast, look.contrast / 2) ** 2, 3 * by_texture),
             "it is much lighter or darker",
         )
         yield from self._test_colour()
@@ -145,7 +156,7 @@ class Evidence:
 
     def _test_colour(self) -> Iterator[tuple[float, str]]:
         """Only white paper around a thing tells its colour from that of the light."""
-        if self.alignment.preview.is_cut_out and self.look.shape_error < 0.15:
+        if self.alignment.preview.is_cut_out and self.look.shape_error < (0.15 if self.texture > 10 else 0.3):
             black_and_white = self.look.colourfulness < 0.025 and (self._is_print or self.texture > 12)
             yield (
                 0 if black_and_white else self.look.clash / (0.35 if self.texture < 15 else 0.5),
@@ -155,15 +166,22 @@ class Evidence:
     @property
     def is_worth_flattening(self) -> bool:
         """Whether it may fit badly only because cells slid along edges, stripes or lines of text."""
-        if self.agreement < 0.4 or self.alignment.bend < 3.5:
-            return False
         if self.alignment.preview.is_page:
-            return self.objection is not None and self.agreement > 0.7
+            return self.objection is not None and self.agreement > 0.7 and self.alignment.has_strays
+        if self.agreement < 0.4 or self.alignment.bend < 3:
+            return False
         return self.texture < 12 and 0.035 < self.look.shape_error < 0.45
 
     @property
     def is_near_miss(self) -> bool:
         return self.agreement > 0.7 and self.detail > 10
+
+    def keeps_in_doubt(self, accepted: "Evidence") -> bool:
+        """Whether this refused thing in the round fits about as well as one that was accepted on texture alone."""
+        if self.alignment.preview.is_page or self.agreement < 0.2 or accepted.alignment.preview.is_page:
+            return False
+        rough = accepted.look.shape_error > 0.4 and self.votes > 0.4 * accepted.votes
+        return rough and self.covers(accepted) and self._appeal > 0.65 * accepted._appeal
 
     def is_improved_by(self, flat: "Evidence") -> bool:
         if self.alignment.preview.is_page:
@@ -181,8 +199,10 @@ class Evidence:
 
     def covers(self, other: "Evidence") -> bool:
         """Whether both claim the same part of the photo."""
-        shared = cv2.intersectConvexConvex(self.alignment.footprint, other.alignment.footprint)[0]
-        return bool(shared > 0.5 * min(self.area, other.area))
+        smaller, larger = sorted((self, other), key=lambda one: one.area)
+        footprint = smaller.alignment.footprint
+        points = np.vstack([footprint.mean(0) + share * (footprint - footprint.mean(0)) for share in (0.2, 0.5, 0.8)])
+        return bool(np.mean(np.abs(placement.project(larger.alignment.homography, points) - 0.5).max(1) < 0.5) > 0.6)
 
     def beats(self, other: "Evidence") -> bool:
         """Whether the photo favours this sheet where the two differ."""
@@ -193,7 +213,7 @@ class Evidence:
                 else self._misfit < 0.8 * other._misfit
             )
         if not self._is_print and min(self.look.shape_error, other.look.shape_error) > 0.19:
-            return self._appeal > 1.08 * other._appeal
+            return self._appeal > 1.25 * other._appeal
         if not (self._is_print and other._is_print):
             for first, second in ((self, other), (other, self)):
                 if second._misfit > 1.25 * first._misfit + 0.02:
@@ -214,7 +234,7 @@ class Evidence:
     def _appeal(self) -> float:
         """For things in the round, which no flat picture fits well."""
         return (
-            math.sqrt(self.agreement * (self.texture + 1))
+            math.sqrt(self.agreement * (self.texture + 1 + 0.4 * self.votes))
             * (1 - self.look.shape_error) ** 0.5
             / (0.1 + self.look.colour_error)
         )

@@ -53,9 +53,15 @@ class Alignment:
 
     @cached_property
     def bend(self) -> float:
-        """How far the sheet is from flat: the root mean square, in thousandths of its longer side."""
-        bends = self.anchors[bending.BEND_X :]
-        return 1000 * math.sqrt(np.vdot(bends, bends) / bends.shape[1]) / max(self.preview.size)
+        """How far the sheet is from flat, in thousandths of its longer side. A few stray anchors do not count."""
+        bends = np.sort(np.hypot(*self.anchors[bending.BEND_X :]))
+        return 750 * float(bends[len(bends) * 7 // 8]) / max(self.preview.size)
+
+    @property
+    def has_strays(self) -> bool:
+        """Whether most anchors lie on one plane, but not all."""
+        bends = np.hypot(*self.anchors[bending.BEND_X :]) / self.zoom
+        return bool(np.mean(bends < 1.5) > 0.4 and bends.max() > 1.5)
 
     def box(self, zoom: int) -> Array:
         """The bounds of the view at a level, with a margin for bent paper."""
@@ -85,8 +91,13 @@ class Seeds:
     """So many lie on about one plane. The rest may lie beyond a fold, or be wrong."""
     grain: float
     """The size, on the sheet, of the features that gave the points: it tells how far off they may be."""
-    strong: bool
-    """Whether chance is ruled out, so that a poor start is no reason to give up."""
+    votes: float = 0
+    """What the search says for the sheet, in lone and close hits."""
+
+    @property
+    def strong(self) -> bool:
+        """Whether chance is ruled out, so that a poor start is no reason to give up."""
+        return self.votes > 4
 
 
 def align(preview: Preview, photo: Pyramid, pairs: Seeds) -> Alignment | None:
@@ -180,6 +191,8 @@ def _follow_bends(
             anchors = growth.anchors_of(level, float(zoom), inked, to_sheet, good)
         else:
             failures += 1
+    if anchors.shape[1] >= 8:
+        to_sheet = bending.fit(anchors, anchors.shape[1], 1.0 * zoom, max(photo[0].shape) / photo[1])
     return anchors, to_sheet
 
 

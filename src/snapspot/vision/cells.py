@@ -19,6 +19,8 @@ MEAN = TENSOR + 3
 _COLUMNS = MEAN + 1
 UNSEEN = -2.0
 TERMS = 12
+MARGIN = 6.0
+"""A cell is in view if its centre is this far inside the photo."""
 
 
 @kernel
@@ -168,8 +170,8 @@ def structure(level: Pixels, cell: Array) -> None:
 
 
 @kernel
-def in_view(local: Array, photo: Pixels, scale: float) -> bool:
-    reach_x, reach_y = (abs(local[2]) + abs(local[4])) * 6, (abs(local[3]) + abs(local[5])) * 6
+def in_view(local: Array, photo: Pixels, scale: float, margin: float) -> bool:
+    reach_x, reach_y = (abs(local[2]) + abs(local[4])) * margin, (abs(local[3]) + abs(local[5])) * margin
     upright = local[2] * local[5] > local[3] * local[4]
     across = reach_x < local[0] < photo.shape[1] / scale - reach_x
     return bool(upright and across and reach_y < local[1] < photo.shape[0] / scale - reach_y)
@@ -185,7 +187,7 @@ def place(
     gap = bending.locate(anchors, count, to_photo, cell[X] * zoom, cell[Y] * zoom, CELL * zoom, local) / zoom
     for i in range(2, 6):
         local[i] *= zoom
-    if not in_view(local, photo, scale):
+    if not in_view(local, photo, scale, MARGIN):
         cell[SCORE] = UNSEEN
         return
     x, y = local[0], local[1]

@@ -13,6 +13,7 @@ from snapspot.vision.cells import (
     CELL,
     CORNER,
     LOCAL,
+    MARGIN,
     ROOM,
     SCORE,
     TENSOR,
@@ -131,6 +132,14 @@ def survey(
 
 
 @kernel
+def rematch(level: Pixels, photo: Pixels, scale: float, cells: Array) -> None:
+    """Scores `cells` where they already lie."""
+    room = np.zeros((4, ROOM), np.float32)
+    for i in range(len(cells)):
+        match(level, photo, scale, cells[i], np.int64(1), room)
+
+
+@kernel
 def distances(cells: Array, zoom: float, seeds: Array) -> Array:
     """The square of each cell's distance from the nearest seed, plus a little of that from the first."""
     out = np.empty(len(cells), np.float32)
@@ -178,7 +187,7 @@ def mend(level: Pixels, photo: Pixels, scale: float, cells: Array, good: float) 
                 trial[column] = cells[guide if LOCAL <= column < LOCAL + 6 else i, column]
             for axis in range(2):
                 trial[LOCAL + axis] += (xs[i] - xs[guide]) * known[2 + axis] + (ys[i] - ys[guide]) * known[4 + axis]
-            if not in_view(trial[LOCAL : LOCAL + 6], photo, scale):
+            if not in_view(trial[LOCAL : LOCAL + 6], photo, scale, MARGIN):
                 cells[i, SCORE], tries[i] = UNSEEN, 3
                 continue
             _settle(level, photo, scale, trial, good, room, terms)

@@ -94,6 +94,13 @@ def lead(first: Reading, second: Reading) -> float:
     own, theirs = own[on_sheet], theirs[on_sheet]
     cells.measure(second.level, theirs)
     second.survey(theirs, second.typical - 0.15)
+    if first.level.shape == second.level.shape:
+        # On one template, the very same place is the fairest, whatever `second`'s alignment made of it.
+        twins = own.copy()
+        cells.measure(second.level, twins)
+        growth.rematch(second.level, *second.photo, twins)
+        better = (twins[:, SCORE] > theirs[:, SCORE]) & (twins[:, CONTRAST] >= 2)
+        theirs[better] = twins[better]
     seen = theirs[:, SCORE] > UNSEEN
     own_miss = 1 - own[seen, SCORE]
     their_miss = np.where(theirs[seen, CONTRAST] < 2, 1, 1 - theirs[seen, SCORE])

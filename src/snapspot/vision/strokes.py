@@ -14,6 +14,7 @@ import numpy as np
 from snapspot.arrays import Array, Pixels
 from snapspot.compiled import kernel
 
+from snapspot.geometry import bending
 from snapspot.vision import cells
 from snapspot.vision.cells import CELL, CORNER, GAIN, GROUND, LOCAL, SCORE, TENSOR, X, Y
 from snapspot.vision.ink import Reading, median
@@ -51,7 +52,9 @@ class Strokes:
 def compare(reading: Reading, colour: Callable[[], Pixels]) -> Strokes:
     """`colour` gives the photo in RGB. It is called only if strokes are missing, since it may have to decode."""
     seen, aligned = reading.cells, reading.alignment
-    measured, suspects, sample = _examine(reading.level, *reading.photo, seen, reading.typical)
+    measured, suspects, sample = _examine(
+        reading.level, *reading.photo, seen, reading.typical, aligned.to_sheet, float(reading.zoom)
+    )
     if not len(sample):
         return Strokes()
     inked = len(sample) * (1 + len(seen) // (2 * _SAMPLES))
@@ -130,7 +133,9 @@ def _jitter(seen: Array, level: Pixels) -> tuple[float, float]:
 
 
 @kernel
-def _examine(level: Pixels, photo: Pixels, scale: float, seen: Array, typical: float) -> tuple[Array, Array, Array]:
+def _examine(
+    level: Pixels, photo: Pixels, scale: float, seen: Array, typical: float, to_sheet: Array, zoom: float
+) -> tuple[Array, Array, Array]:
     """Measures the cells that score worse than is typical, and a sample of all. Gives the measurements, and the
     numbers of the cells of each kind that have strokes.
     """
@@ -148,11 +153,13 @@ def _examine(level: Pixels, photo: Pixels, scale: float, seen: Array, typical: f
     for i in np.flatnonzero(doubtful):
         if not _measure(level, photo, scale, seen[i], out[i], terms, np.bool_(False)):
             continue
+        if not cells.in_view(seen[i, LOCAL : LOCAL + 6], photo, scale, 0.7 * CELL):
+            continue
         suspects[suspected], suspected = i, suspected + 1
         for j in range(len(seen)):
             apart[j] = (xs[j] - xs[i]) ** 2 + (ys[j] - ys[i]) ** 2 if usable[j] else np.inf
         total = likeness = presence = contrast = white = 1e-9
-        wanted = 4
+        wanted, guide = 4, -1
         for _ in range(16):
             j = np.argmin(apart)
             if apart[j] == np.inf or not wanted:
@@ -160,16 +167,50 @@ def _examine(level: Pixels, photo: Pixels, scale: float, seen: Array, typical: f
             weight, apart[j] = 1 / (1 + apart[j] / (2 * CELL) ** 2), np.inf
             usable[j] = _measure(level, photo, scale, seen[j], out[j], terms, np.bool_(False))
             if usable[j]:
+                guide = j if guide < 0 or out[j, LIKENESS] > out[guide, LIKENESS] + 0.05 else guide
                 wanted, total, white = wanted - 1, total + weight, white + weight * seen[j, GROUND]
                 likeness, presence = likeness + weight * out[j, LIKENESS], presence + weight * out[j, PRESENCE]
                 contrast += weight * seen[j, GAIN] / seen[j, GROUND]
         out[i, USUAL_LIKENESS], out[i, USUAL_PRESENCE], out[i, SUPPORT] = likeness / total, presence / total, total
         if 0.15 < out[i, LIKENESS] < 0.85 * likeness / total:
             _measure(level, photo, scale, seen[i], out[i], terms, np.bool_(True))
+        if out[i, LIKENESS] < 0.85 * likeness / total and guide >= 0:
+            _look_again(
+                level, photo, scale, seen[i], seen[guide], to_sheet, zoom, 0.9 * likeness / total, out[i], terms
+            )
         _load(level, photo, scale, seen[i], seen[i, LOCAL : LOCAL + 6], terms)
         out[i, SHADE] = _shade(terms[0], terms[-1], contrast / total, white / total)
         out[i, PRESENCE] *= max(seen[i, GROUND], 8) / (white / total * min(max(out[i, SHADE], 0.3), 1))
     return out, suspects[:suspected], sample[:sampled]
+
+
+@kernel
+def _look_again(
+    level: Pixels,
+    photo: Pixels,
+    scale: float,
+    cell: Array,
+    guide: Array,
+    to_sheet: Array,
+    zoom: float,
+    wanted: float,
+    out: Array,
+    terms: Array,
+) -> None:
+    """A cell may have slid along its line. Tries it beside `guide`, as if flat, and believes only a close match."""
+    trial, measured = cell.copy(), np.zeros_like(out)
+    local, to_photo = trial[LOCAL : LOCAL + 6], bending.inverse(to_sheet)
+    x, y = bending.apply(to_sheet, guide[LOCAL], guide[LOCAL + 1])
+    x, y = x + (cell[X] - guide[X]) * zoom, y + (cell[Y] - guide[Y]) * zoom
+    local[0], local[1] = bending.apply(to_photo, x, y)
+    local[2], local[3] = bending.apply(to_photo, x + zoom, y)
+    local[4], local[5] = bending.apply(to_photo, x, y + zoom)
+    for i in range(2, 6):
+        local[i] -= local[i % 2]
+    cells.match(level, photo, scale, trial, np.int64(3), np.zeros((4, cells.ROOM), np.float32))
+    _measure(level, photo, scale, trial, measured, terms, np.bool_(False))
+    if measured[LIKENESS] >= wanted:
+        out[LIKENESS], out[PRESENCE] = measured[LIKENESS], measured[PRESENCE]
 
 
 @kernel
@@ -209,7 +250,16 @@ def _measure(level: Pixels, photo: Pixels, scale: float, cell: Array, out: Array
     likeness = cross / np.sqrt(own * (theirs + CELL**2))
     if not bend or likeness > out[LIKENESS]:
         out[LIKENESS], out[PRESENCE] = likeness, cross / own * 255 / max(cell[GROUND], 8)
-    out[STRENGTH], out[BRIGHTNESS] = np.sqrt(own) / (2 * CELL), cells.total(patch) / CELL**2
+    # The end of a rule, or the side of a box, changes in one place along the line. Strokes change all along it.
+    spread = 1e-3
+    for place in range(CELL - 2):
+        energy = 0.0
+        for other in range(CELL):
+            at = np.uint32(place * step + other * (CELL // step))
+            energy += (sheet[at + np.uint32(2 * step)] - sheet[at]) ** 2
+        spread += energy * energy
+    out[STRENGTH] = np.sqrt(own) / (2 * CELL) if own * own > 3.2 * spread else 0.01
+    out[BRIGHTNESS] = cells.total(patch) / CELL**2
     return bool(out[STRENGTH] >= FAINTEST)
 
 

@@ -56,7 +56,7 @@ class Triangles(Method[TrianglesParameters]):
         """Webcams mirror their frames. Only print and rich pictures count: a left-hand sofa is not a right-hand one."""
         search = Search(Mirrored(photo), collection, self._encoder)
         finding = search.run(most_rungs=2)
-        if not finding.sightings or min(one.texture for one in search.hearing.accepted.values()) < 16:
+        if not finding.sightings or min(one.texture for one in search.hearing.accepted) < 16:
             return None
         mirror = np.array([[-1, 0, photo.size[0]], [0, 1, 0], [0, 0, 1]])
         return Finding(

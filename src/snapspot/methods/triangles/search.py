@@ -52,7 +52,7 @@ class Search:
             leader = self._confirm(rung.trust)
             if self.hearing.accepted:
                 doubts += 1
-                if doubts > 2 or max(one.confidence for one in self.hearing.accepted.values()) > 0.95:
+                if doubts > 2 or max(one.confidence for one in self.hearing.accepted) > 0.95:
                     break
             if self._spent > (_PATIENCE_WITH_TEXT if text_side and self._mostly_pages else _PATIENCE):
                 break
@@ -132,12 +132,12 @@ class Search:
                 0.25 * leader.support, min(2.5, 0.8 * leader.support)
             ) and candidate.votes < max(0.25 * leader.votes, 1.5):
                 continue
-            if candidate.sheet not in self.hearing.accepted and candidate.votes > 1.4 * self._tried.get(
+            if not self.hearing.has_accepted(candidate.sheet) and candidate.votes > 1.4 * self._tried.get(
                 candidate.sheet, 0
             ):
                 attempts += 1
                 self._try(candidate)
-            if leader is None and candidate.sheet in self.hearing.accepted:
+            if leader is None and self.hearing.has_accepted(candidate.sheet):
                 leader = candidate
         return leader
 
@@ -146,21 +146,19 @@ class Search:
         frames = candidate.on_sheet
         grain = float(np.sqrt(np.square(frames[:, 1] - frames[:, 0]).sum(1))[: candidate.agreeing].mean())
         seeds = Seeds(
-            candidate.in_photo.reshape(-1, 2), frames.reshape(-1, 2), 3 * candidate.agreeing, grain, candidate.votes > 4
+            candidate.in_photo.reshape(-1, 2), frames.reshape(-1, 2), 3 * candidate.agreeing, grain, candidate.votes
         )
         evidence = self.hearing.try_seeds(candidate.sheet, seeds)
         # On a repeating pattern, hits that are a period apart join one group. The least repeated hits are safer alone.
         for hit in np.argsort(-candidate.shares, kind="stable")[: 3 * (candidate.votes > 2.5)]:
-            if candidate.sheet in self.hearing.accepted or (evidence and evidence.agreement > 0.7):
+            if evidence and (evidence.agreement > 0.7 or evidence.objection is None):
                 break
-            evidence = self.hearing.try_seeds(
-                candidate.sheet, Seeds(candidate.in_photo[hit], frames[hit], 3, grain, False)
-            )
+            evidence = self.hearing.try_seeds(candidate.sheet, Seeds(candidate.in_photo[hit], frames[hit], 3, grain))
 
     def _widen(self, rung: Rung, leader: Candidate | None) -> None:
         """When the leader shares its hits with many sheets, the shortlist may have missed the right one."""
         assert self._hits is not None
-        own = self._hits.sheets == (leader.sheet if leader else next(iter(self.hearing.accepted)))
+        own = self._hits.sheets == (leader.sheet if leader else self.hearing.accepted[0].sheet)
         crowded = self._hits.shares[own].sum() < 0.2 * self._hits.likeness[own].sum()
         if crowded or len(self.hearing.accepted) >= _NEAREST - 1:
             self._hits = None
@@ -172,7 +170,8 @@ class Search:
     def _look_around(self, rung: Rung) -> None:
         """Looks for more items in what the accepted ones leave unexplained, for as long as it finds some."""
         for _ in range(6):
-            accepted = list(self.hearing.accepted.values())
+            sightings = self.hearing.sightings()
+            accepted = [one for tied in sightings for one in tied]
             explained = np.zeros(self._tiles.shape, np.uint8)
             to_tiles = glance.SIDE / glance.TILE / self._pyramid.full_side
             for evidence in accepted:
@@ -183,10 +182,7 @@ class Search:
             busy = self._tiles > 0.6 * cv2.mean(self._tiles, explained)[0]
             rest = (busy & (cv2.dilate(explained, None) == 0)).view(np.uint8)  # type: ignore[call-overload]
             rest = cv2.morphologyEx(rest, cv2.MORPH_OPEN, np.ones((3, 3), np.uint8))
-            if (
-                np.count_nonzero(rest)
-                < 0.25 * np.count_nonzero(busy & (explained > 0)) / len(self.hearing.groups()) + 9
-            ):
+            if np.count_nonzero(rest) < 0.25 * np.count_nonzero(busy & (explained > 0)) / len(sightings) + 9:
                 return
             first = accepted[0].alignment
             item_side = max(first.preview.size) * first.magnification / self._pyramid.full_side
@@ -196,11 +192,7 @@ class Search:
             self._climb(Rung(rung.kind if words else Kind.PEAKS, side, spacing=260), unexplained=cv2.dilate(rest, None))  # type: ignore[call-overload]
             assert self._hits is not None
             for candidate in votes.candidates(self._hits, 40):
-                if (
-                    candidate.votes > 1.8
-                    and candidate.sheet not in self.hearing.accepted
-                    and candidate.votes > self._tried.get(candidate.sheet, 0)
-                ):
+                if candidate.votes > 1.8 and all(one.sheet != candidate.sheet for one in accepted):
                     self._try(candidate)
-            if len(self.hearing.groups()) == 1 or len(self.hearing.accepted) == len(accepted):
+            if len(self.hearing.sightings()) <= len(sightings):
                 return
