@@ -37,7 +37,7 @@ class Hearing:
     def try_seeds(self, sheet: int, seeds: Seeds) -> Evidence | None:
         alignment = align(self._collection.preview(sheet), self.pyramid, seeds)
         if alignment is None:
-            self._unplaced.setdefault(sheet, 0.01 / (1 + len(self._unplaced)))
+            self.mention(sheet)
             return None
         evidence = Evidence(sheet, alignment, self.photo, seeds.votes)
         if evidence.is_worth_flattening:
@@ -61,6 +61,10 @@ class Hearing:
         in_photo = placement.project(np.linalg.inv(homography), points)
         grain = 0.12 * math.sqrt(placement.area(region))
         return self.try_seeds(sheet, Seeds(in_photo, points * size / size.max(), len(points), grain))
+
+    def mention(self, sheet: int) -> None:
+        """Lists a sheet among the similar ones, after all that could be laid on the photo."""
+        self._unplaced.setdefault(sheet, round(0.01 / (1 + len(self._unplaced)), 4))
 
     def has_accepted(self, sheet: int) -> bool:
         return any(one.sheet == sheet for one in self.accepted)

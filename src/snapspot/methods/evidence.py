@@ -11,10 +11,11 @@ import numpy as np
 from snapspot.geometry import placement
 from snapspot.media.photo import Photo
 from snapspot.vision import cells, colour, ink, strokes
-from snapspot.vision.alignment import FOUND, Alignment
+from snapspot.vision.alignment import Alignment
 from snapspot.vision.preview import THUMBNAIL_SIDE
 
 _PARTLY = "only a part of it agrees with the photo"
+_TOO_LITTLE = "too little of it is in view"
 _OTHER_PRINT = "it has other print than the photo"
 _LEAST_TEXTURE = 7.0
 _CALIBRATION = 4.0, 6.0
@@ -35,13 +36,13 @@ class Evidence:
         """The share of the cells in view that were found."""
         seen = self.alignment.cells
         weights = np.minimum(seen[:, cells.CONTRAST], 9)  # the faintest are easily lost in a photo
-        return float(weights @ (seen[:, cells.SCORE] >= FOUND) / weights.sum())
+        return float(weights @ (seen[:, cells.SCORE] >= self.alignment.found) / weights.sum())
 
     @cached_property
     def detail(self) -> float:
         """How many whole cells of more than a lone edge were found: a measure of area, not of points."""
-        found = self.alignment.cells[self.alignment.cells[:, cells.SCORE] >= FOUND]
-        sureness = np.minimum((found[:, cells.SCORE] - FOUND) / 0.15 + 0.3, 1)
+        found = self.alignment.cells[self.alignment.cells[:, cells.SCORE] >= self.alignment.found]
+        sureness = np.minimum((found[:, cells.SCORE] - self.alignment.found) / 0.15 + 0.3, 1)
         return float(sureness @ np.minimum(found[:, cells.CORNER] * 3, 1)) * (self.alignment.stride / cells.CELL) ** 2
 
     @cached_property
@@ -94,27 +95,34 @@ class Evidence:
     def _is_print(self) -> bool:
         """Whether the view is of print, not of a picture, which a page may have too."""
         preview = self.alignment.preview
-        if not preview.is_page or preview.is_print_alone or self.agreement < 0.45:
+        if not preview.is_page or preview.is_print_alone or self.agreement < 0.38:
             return preview.is_page
         return self.strokes.inked >= max(40, 0.25 * len(self.reading.cells))
 
     def _test_print(self) -> Iterator[tuple[float, str]]:
-        yield 0.45 / max(self.agreement, 0.01), _PARTLY
+        yield 0.38 / max(self.agreement, 0.01), _PARTLY
         miss, bend = 1 - self.reading.typical, self.alignment.bend
         yield miss / 0.25, _PARTLY
         found = self.strokes
-        yield (12 + 600 * max(0, miss - 0.04)) / max(found.inked, 1), "too little of it is in view"
+        yield (12 + 600 * max(0, miss - 0.04)) / max(found.inked, 1), _TOO_LITTLE
         # Noise and shake spoil the likeness of strokes, but whole cells still match, and lie in smooth order.
         along, across = found.jitter
-        disorder = max(along / 0.56, across / 0.38, miss / 0.21) if along else max(miss / 0.15, bend / 2)
+        disorder = (
+            max(along / 0.56, across / 0.38, miss / 0.23, bend * (0.72 - found.likeness))
+            if along
+            else max(miss / 0.15, bend / 2)
+        )
         yield min((1 - found.likeness) / 0.28, disorder), _OTHER_PRINT
         # Other type moves each letter along its line, and not across. Paper cannot bend so.
         if found.likeness > 0.6 and bend > 1:
             leeway = 0.18 + 0.003 * max(0, bend - 10) + 0.4 * max(0, min(across, 0.4) - 0.25)
             yield along / (across + leeway), "it has the same words in other type"
         # Creases distort and hide a little of the print.
-        creased, blurred = min(1.5 * bend, max(0, 70 * (across - 0.17))), 25 * max(0, 0.88 - found.likeness)
-        allowed = min(2.6 + blurred, 0.04 * found.inked) + min(creased, 0.06 * found.inked)
+        creased, blurred = (
+            min(1.5 * bend, max(0, 70 * (max(across, 0.8 * along) - 0.16))),
+            25 * max(0, 0.88 - found.likeness),
+        )
+        allowed = min(2.4 + 0.001 * found.inked + blurred, 0.04 * found.inked) + min(creased, 0.06 * found.inked)
         yield found.surely_missing / allowed, _OTHER_PRINT
         # Far from cells that agree, print may lie beyond a fold.
         allowed += found.inked * min(0.025 + 0.025 * max(0, bend - 2.5), 0.18)
@@ -141,22 +149,24 @@ class Evidence:
             likeness = max(self.strokes.likeness, 0.01)
             yield min(0.55 / likeness, 3.2 / (self.votes + 0.01) if cut_out else 9), "its details differ"
         yield min(look.extra / 0.45, by_texture), "the photo shows more than it does"
-        faintest = 0.4 if cut_out and look.shape_error < 0.2 else 0.2
+        faintest, boldest = (0.4, 2) if cut_out and look.shape_error < 0.2 else (0.2, 3)
         yield (
-            min(max(faintest / look.contrast, look.contrast / 2) ** 2, 3 * by_texture),
+            min(max(faintest / look.contrast, look.contrast / boldest) ** 2, 3 * by_texture),
             "it is much lighter or darker",
         )
         yield from self._test_colour()
-        faithful = look.shape_error < 0.12 and self.alignment.bend < 2.6
+        faithful = look.shape_error < 0.1
         scores = self.alignment.cells[:, cells.SCORE]
         if self.detail > 12 and (self.agreement < 0.7 or (faithful and np.count_nonzero(scores < 0.85) > 1)):
             found = self.strokes
             allowed = 2.5 + 0.035 * found.inked if faithful else 5 + 0.12 * found.inked
-            yield found.surely_missing / allowed, _OTHER_PRINT
+            yield (found.missing + found.surely_missing) / 2 / allowed, _OTHER_PRINT
 
     def _test_colour(self) -> Iterator[tuple[float, str]]:
         """Only white paper around a thing tells its colour from that of the light."""
-        if self.alignment.preview.is_cut_out and self.look.shape_error < (0.15 if self.texture > 10 else 0.3):
+        if self.alignment.preview.is_cut_out and self.look.shape_error < (
+            0.15 if self.texture + self.votes > 12 else 0.3
+        ):
             black_and_white = self.look.colourfulness < 0.025 and (self._is_print or self.texture > 12)
             yield (
                 0 if black_and_white else self.look.clash / (0.35 if self.texture < 15 else 0.5),
@@ -174,7 +184,7 @@ class Evidence:
 
     @property
     def is_near_miss(self) -> bool:
-        return self.agreement > 0.7 and self.detail > 10
+        return self.agreement > 0.7 and self.detail > 10 and self.objection not in (_PARTLY, _TOO_LITTLE)
 
     def keeps_in_doubt(self, accepted: "Evidence") -> bool:
         """Whether this refused thing in the round fits about as well as one that was accepted on texture alone."""
@@ -221,7 +231,7 @@ class Evidence:
             if min(self.detail, other.detail) < 12:
                 return False
         ahead, behind = ink.lead(self.reading, other.reading), ink.lead(other.reading, self.reading)
-        if max(ahead, behind) >= (1 if self._is_print else 2):
+        if max(ahead, behind) >= (1.2 if self._is_print else 2):
             return ahead > 2 * behind
         coloured = self.alignment.preview.has_colour or other.alignment.preview.has_colour
         return self._is_print and coloured and other.look.colour_error > 1.5 * self.look.colour_error + 0.01

@@ -13,8 +13,6 @@ from snapspot.vision import cells, growth
 from snapspot.vision.preview import Preview
 from snapspot.vision.pyramid import Pyramid
 
-FOUND = 0.62
-"""The correlation at which a cell counts as found."""
 _MOST_CELLS = 1100
 
 
@@ -67,6 +65,17 @@ class Alignment:
         """The bounds of the view at a level, with a margin for bent paper."""
         corners = self.region * self.preview.size / zoom
         return np.concatenate([corners.min(0, initial=1e6) - 8, corners.max(0, initial=0) + 8])
+
+    @property
+    def found(self) -> float:
+        """The correlation at which a cell counts as found. Levelling lowers it on pages."""
+        return 0.55 if self.preview.is_page else 0.62
+
+    def inked(self, zoom: int, stride: int) -> Array:
+        """The cells of a level that may be in view, not yet placed."""
+        found = cells.inked(self.preview.level(zoom), self.box(zoom), stride, 7.0 if self.preview.is_page else 2.0)
+        found[:, cells.LEVELLING] = 0.6 * self.preview.is_page
+        return found
 
     def photo_level(self, zoom: int) -> tuple[Array, float]:
         return self.photo.level(0.75 / (self.magnification * zoom), stretch=1.15)
@@ -125,11 +134,11 @@ def align(preview: Preview, photo: Pyramid, pairs: Seeds) -> Alignment | None:
     while zoom >= finest:
         level = preview.level(zoom)
         stride = cells.CELL if in_view / zoom > 200 else 12 if in_view / zoom > 110 else 8
-        inked = cells.inked(level, result.box(zoom), stride, _faintest(preview))
+        inked = result.inked(zoom, stride)
         inked = inked[np.argsort(growth.distances(inked, float(zoom), result.anchors))]
         keenness = 0.0 if pairs.strong else 1.0 if preview.is_page and zoom == finest else 0.5
         photo_level = result.photo_level(zoom)
-        anchors, to_sheet = growth.grow(level, float(zoom), *photo_level, inked, result.anchors, FOUND, keenness)
+        anchors, to_sheet = growth.grow(level, float(zoom), *photo_level, inked, result.anchors, result.found, keenness)
         if anchors.shape[1] and zoom == finest and preview.is_page:
             anchors, to_sheet = _follow_bends(level, zoom, photo_level, inked, anchors, to_sheet)
         seen = inked[inked[:, cells.SCORE] > cells.UNSEEN]
@@ -149,9 +158,9 @@ def flatten(alignment: Alignment) -> Alignment:
     result, level, zoom = alignment, alignment.preview.level(alignment.zoom), float(alignment.zoom)
     photo = alignment.photo_level(alignment.zoom)
     for widest in (5, 3, 1):
-        inked = cells.inked(level, result.box(alignment.zoom), alignment.stride, _faintest(alignment.preview))
+        inked = result.inked(alignment.zoom, alignment.stride)
         growth.survey(level, zoom, *photo, inked, result.anchors[:, :0].copy(), result.to_sheet, 0.85, widest)
-        anchors = growth.anchors_of(level, zoom, inked, result.to_sheet, FOUND)
+        anchors = growth.anchors_of(level, zoom, inked, result.to_sheet, result.found)
         if anchors.shape[1] < 6:
             return alignment
         to_sheet = bending.fit(anchors, anchors.shape[1], 0.3 * widest * zoom, alignment.photo.full_side)
@@ -161,17 +170,13 @@ def flatten(alignment: Alignment) -> Alignment:
     return result
 
 
-def _faintest(preview: Preview) -> float:
-    return 7.0 if preview.is_page else 2.0
-
-
 def _follow_bends(
     level: Array, zoom: int, photo: tuple[Array, float], inked: Array, anchors: Array, to_sheet: Array
 ) -> tuple[Array, Array]:
     """Mends what growth got wrong on curled or crumpled paper, and keeps only close matches as anchors."""
     scores = inked[:, cells.SCORE]
     seen = np.sort(scores[scores > cells.UNSEEN])
-    good = max(0.72, min(0.85, 1 - 2.5 * (1 - float(seen[len(seen) * 3 // 4])) - 0.05))
+    good = max(0.64, min(0.8, 1 - 2.5 * (1 - float(seen[len(seen) * 3 // 4])) - 0.05))
     if seen[len(seen) * 3 // 4] < good or seen[len(seen) // 16] >= good - 0.04:
         return anchors, to_sheet
     growth.mend(level, *photo, inked, good)

@@ -8,7 +8,8 @@ from snapspot.geometry import bending
 
 CELL = 16
 WIDEST_SEARCH = 8
-ROOM = (CELL + 2 * WIDEST_SEARCH + 1) ** 2
+ROOM = 5, (CELL + 2 * WIDEST_SEARCH + 1) ** 2
+"""The shape of the scratch space that `match` needs."""
 
 X, Y, CONTRAST, CORNER, SCORE, GAIN, GROUND, LOCAL = range(8)
 """The columns of a cell. X and Y are its centre, in pixels of the level. CORNER is near 0 for a lone edge. SCORE is the
@@ -16,7 +17,9 @@ correlation, or UNSEEN. GAIN is the photo's contrast over the sheet's and GROUND
 From LOCAL on stands the affine map from the level into the full-size photo, as `bending.locate` writes it."""
 TENSOR = LOCAL + 6
 MEAN = TENSOR + 3
-_COLUMNS = MEAN + 1
+LEVELLING = MEAN + 1
+"""The share of each row's mean that matching ignores. Any line of text fits any other by its rows alone."""
+_COLUMNS = LEVELLING + 1
 UNSEEN = -2.0
 TERMS = 12
 MARGIN = 6.0
@@ -115,24 +118,43 @@ def match(level: Pixels, photo: Pixels, scale: float, cell: Array, radius: int, 
     for y in range(np.uint32(CELL)):
         for x in range(np.uint32(CELL)):
             template[y * np.uint32(size) + x], mask[y * np.uint32(size) + x] = level[top + y, left + x] - mean, 1
-    offset = window[size * size // 2]
+    offset, norm = window[size * size // 2], CELL * cell[CONTRAST]
     for i in range(size * size):
         window[i] -= offset
+    # Levelling both sides takes this share of the rows' variance out of the product and out of each norm.
+    ignored, row_sums = cell[LEVELLING] * (2 - cell[LEVELLING]), room[4]
+    if ignored:
+        rows_variance = 0.0
+        for y in range(CELL):
+            row = template[y * size : y * size + CELL]
+            row_mean = total(row) / np.float32(CELL)
+            rows_variance += CELL * row_mean**2
+            for x in range(CELL):
+                row[x] -= ignored * row_mean
+        norm = np.sqrt(max(norm**2 - ignored * rows_variance, 1))
+        for y in range(size):
+            running = total(window[y * size : y * size + CELL])
+            for dx in range(span):
+                row_sums[np.uint32(dx * size + y)] = running
+                running += window[np.uint32(y * size + dx + CELL)] - window[np.uint32(y * size + dx)]
     best, best_x, best_y = np.float32(-9), 0, 0
     for dy in range(span):
         for dx in range(span):
             start = np.uint32(dy * size + dx)
-            cross = plain = square = np.float32(0)
+            cross = plain = square = rows_square = np.float32(0)
             for i in range(np.uint32(length)):
                 value = window[start + i] * mask[i]
                 cross, plain, square = cross + value * template[i], plain + value, square + value * value
-            score = cross / (CELL * cell[CONTRAST] * np.sqrt(max(square - plain * plain / CELL**2, 0) + 16))
+            for i in range(np.uint32(CELL if ignored else 0)):
+                rows_square += row_sums[np.uint32(dx * size + dy) + i] ** 2
+            variance = square - (1 - ignored) * plain * plain / CELL**2 - ignored * rows_square / CELL
+            score = cross / (norm * np.sqrt(max(variance, 0) + 16))
             scores[dy * span + dx] = score
             # Of equal places, as along an edge or a row of dots, the nearest wins.
             score -= 0.012 * (abs(dx - radius) + abs(dy - radius))
             if score > best:
                 best, best_x, best_y = score, dx, dy
-                cell[GAIN] = cross / (CELL * cell[CONTRAST]) ** 2
+                cell[GAIN] = cross / norm**2
                 cell[GROUND] = plain / CELL**2 + offset + cell[GAIN] * (255 - mean)
     at = best_y * span + best_x
     cell[SCORE] = scores[at]

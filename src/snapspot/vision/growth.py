@@ -61,7 +61,7 @@ def grow(
     for row in range(bending.ROWS):
         for i in range(first):
             anchors[row, i] = seeds[row, i] * (0.1 if HOLD_XX <= row <= HOLD else 1)
-    room = np.zeros((4, ROOM), np.float32)
+    room = np.zeros(ROOM, np.float32)
     side = max(photo.shape) / scale
     to_sheet = bending.fit(anchors, first, 1.5 * zoom, side)
     to_photo = bending.inverse(to_sheet)
@@ -126,7 +126,7 @@ def survey(
     widest: int,
 ) -> None:
     """Places and scores `cells` where the anchors, which stay as they are, predict them."""
-    room, to_photo = np.zeros((4, ROOM), np.float32), bending.inverse(to_sheet)
+    room, to_photo = np.zeros(ROOM, np.float32), bending.inverse(to_sheet)
     for i in range(len(cells)):
         place(level, zoom, photo, scale, cells[i], anchors, anchors.shape[1], to_photo, good, widest, room)
 
@@ -134,7 +134,7 @@ def survey(
 @kernel
 def rematch(level: Pixels, photo: Pixels, scale: float, cells: Array) -> None:
     """Scores `cells` where they already lie."""
-    room = np.zeros((4, ROOM), np.float32)
+    room = np.zeros(ROOM, np.float32)
     for i in range(len(cells)):
         match(level, photo, scale, cells[i], np.int64(1), room)
 
@@ -157,7 +157,7 @@ def mend(level: Pixels, photo: Pixels, scale: float, cells: Array, good: float) 
     """Where paper bends too sharply for the smooth model, carries each good cell's own affine map over to the poor
     cells beside it, and so on outward. Gives the number mended.
     """
-    room, terms = np.zeros((4, ROOM), np.float32), np.empty((TERMS + 1, CELL * CELL), np.float32)
+    room, terms = np.zeros(ROOM, np.float32), np.empty((TERMS + 1, CELL * CELL), np.float32)
     xs, ys, trial = cells[:, X].copy(), cells[:, Y].copy(), cells[0].copy()
     poor = np.flatnonzero((cells[:, SCORE] < good) & (cells[:, SCORE] > UNSEEN))
     fresh, fitted = np.flatnonzero(cells[:, SCORE] >= good), np.zeros(len(cells), np.bool_)
@@ -203,7 +203,7 @@ def mend(level: Pixels, photo: Pixels, scale: float, cells: Array, good: float) 
 @kernel
 def settle(level: Pixels, photo: Pixels, scale: float, cell: Array) -> None:
     """Finds a cell's exact place and shape from a rough place."""
-    room, terms = np.zeros((4, ROOM), np.float32), np.empty((TERMS + 1, CELL * CELL), np.float32)
+    room, terms = np.zeros(ROOM, np.float32), np.empty((TERMS + 1, CELL * CELL), np.float32)
     _settle(level, photo, scale, cell, 1.0, room, terms)
 
 

@@ -88,6 +88,8 @@ def _soften(sharp: Pixels, box: Array, sigma: float) -> Pixels:
 def lead(first: Reading, second: Reading) -> float:
     """The number of `first`'s cells that the photo bears out while `second` has something else there, or nothing."""
     own = first.cells[first.cells[:, SCORE] > max(0.6, first.typical - 0.15)]
+    places, margin = own[:, LOCAL : LOCAL + 2], CELL * first.zoom * first.alignment.magnification
+    own = own[((places > margin) & (places < np.subtract(first.alignment.photo.size, margin))).all(1)]
     aligned = second.alignment
     theirs = _transfer(own, second.level, float(second.zoom), aligned.anchors, aligned.to_sheet)
     on_sheet = theirs[:, X] > 0

@@ -158,20 +158,22 @@ def _examine(
         suspects[suspected], suspected = i, suspected + 1
         for j in range(len(seen)):
             apart[j] = (xs[j] - xs[i]) ** 2 + (ys[j] - ys[i]) ** 2 if usable[j] else np.inf
-        total = likeness = presence = contrast = white = 1e-9
+        total = support = likeness = presence = contrast = white = 1e-9
         wanted, guide = 4, -1
         for _ in range(16):
             j = np.argmin(apart)
             if apart[j] == np.inf or not wanted:
                 break
-            weight, apart[j] = 1 / (1 + apart[j] / (2 * CELL) ** 2), np.inf
+            weight = nearness = 1 / (1 + apart[j] / (2 * CELL) ** 2)
+            apart[j] = np.inf
             usable[j] = _measure(level, photo, scale, seen[j], out[j], terms, np.bool_(False))
             if usable[j]:
                 guide = j if guide < 0 or out[j, LIKENESS] > out[guide, LIKENESS] + 0.05 else guide
+                weight *= max(out[j, LIKENESS], 0.1) ** 4  # a neighbour may lie in the same changed field
                 wanted, total, white = wanted - 1, total + weight, white + weight * seen[j, GROUND]
                 likeness, presence = likeness + weight * out[j, LIKENESS], presence + weight * out[j, PRESENCE]
-                contrast += weight * seen[j, GAIN] / seen[j, GROUND]
-        out[i, USUAL_LIKENESS], out[i, USUAL_PRESENCE], out[i, SUPPORT] = likeness / total, presence / total, total
+                contrast, support = contrast + weight * seen[j, GAIN] / seen[j, GROUND], support + nearness
+        out[i, USUAL_LIKENESS], out[i, USUAL_PRESENCE], out[i, SUPPORT] = likeness / total, presence / total, support
         if 0.15 < out[i, LIKENESS] < 0.85 * likeness / total:
             _measure(level, photo, scale, seen[i], out[i], terms, np.bool_(True))
         if out[i, LIKENESS] < 0.85 * likeness / total and guide >= 0:
@@ -207,7 +209,7 @@ def _look_again(
     local[4], local[5] = bending.apply(to_photo, x, y + zoom)
     for i in range(2, 6):
         local[i] -= local[i % 2]
-    cells.match(level, photo, scale, trial, np.int64(3), np.zeros((4, cells.ROOM), np.float32))
+    cells.match(level, photo, scale, trial, np.int64(3), np.zeros(cells.ROOM, np.float32))
     _measure(level, photo, scale, trial, measured, terms, np.bool_(False))
     if measured[LIKENESS] >= wanted:
         out[LIKENESS], out[PRESENCE] = measured[LIKENESS], measured[PRESENCE]
@@ -274,4 +276,7 @@ def _shade(sheet: Array, patch: Array, contrast: float, white: float) -> float:
             beyond = attempt == 0 or sign * (value - ground) >= 0
             total, count = total + value * beyond, count + beyond
         ground = total / count
-    return float(contrast * (255 - (lightest if sign > 0 else darkest)) + ground / white)
+    shade = contrast * (255 - (lightest if sign > 0 else darkest)) + ground / white
+    # A stamp or a heavy pen leaves paper showing, but darkens the cell more than other print would.
+    overall = contrast * (255 - mean) + cells.total(patch) / CELL**2 / white
+    return float(min(shade, overall + 0.02) if sign > 0 else shade)

@@ -30,6 +30,7 @@ _PEAKS = (
     Rung(Kind.PEAKS, 150, thorough=True, trust=0.7),
     Rung(Kind.PEAKS, 470, window=200, thorough=True, trust=0.6, spacing=200),
     Rung(Kind.PEAKS, 230, window=170, thorough=True, trust=0.6, spacing=200),
+    Rung(Kind.PEAKS, 860, window=240, trust=0.6, spacing=100),
     Rung(Kind.PEAKS, 760, trust=0.5, spacing=500),
     Rung(Kind.PEAKS, 105, thorough=True, trust=0.3),
 )

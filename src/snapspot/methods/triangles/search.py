@@ -59,6 +59,9 @@ class Search:
         if self.hearing.accepted:
             self._widen(rung, leader)
             self._look_around(rung)
+        elif self._hits is not None:
+            for candidate in votes.candidates(self._hits, 5):
+                self.hearing.mention(candidate.sheet)
         return self.hearing.finding()
 
     @cached_property
@@ -160,11 +163,11 @@ class Search:
         assert self._hits is not None
         own = self._hits.sheets == (leader.sheet if leader else self.hearing.accepted[0].sheet)
         crowded = self._hits.shares[own].sum() < 0.2 * self._hits.likeness[own].sum()
-        if crowded or len(self.hearing.accepted) >= _NEAREST - 1:
+        small = len(self._hits.sheets) < 600 or self.hearing.accepted[0].detail < 25
+        ties = len(self.hearing.accepted) >= (2 if small and rung.kind == Kind.WORDS else _NEAREST - 1)
+        if crowded or ties:
             self._hits = None
-            self._climb(
-                replace(rung, window=rung.window * (rung.kind == Kind.PEAKS), thorough=False), _NEAREST_AMONG_TIES
-            )
+            self._climb(replace(rung, window=rung.window * (rung.kind == Kind.PEAKS)), _NEAREST_AMONG_TIES)
             self._confirm(0, 32)
 
     def _look_around(self, rung: Rung) -> None:

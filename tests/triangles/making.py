@@ -1,0 +1,72 @@
+"""Small collections of look-alikes, and simulated photos of them."""
+
+import random
+
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
+
+import snapspot
+from snapspot.evaluation import samples
+from snapspot.evaluation.camera import photograph
+
+WORDS = """account address agreed amount annual balance before carriage charge claim collected contract copy credit date
+delivery deposit due enclosed estimate following goods held include invoice item late month notice number office order
+paid payment period please price receipt record refund return service signed supply terms total transfer within the of
+and to in for with by on at is are will be our your this""".split()  # noqa: SIM905
+
+
+def phrase(seed, count):
+    return " ".join(random.Random(seed).choices(WORDS, k=count))
+
+
+def letter(entries=None, body="body", changed_line=None, lines=14):
+    """A form above a few paragraphs, at 144 dpi. `entries` seeds what is filled in; None leaves it blank."""
+    image = Image.new("L", (1190, 1684), 255)
+    draw, font = ImageDraw.Draw(image), ImageFont.load_default(22)
+    draw.text((120, 100), "Harbour Freight Supplies Ltd", 0, ImageFont.load_default(44))
+    draw.text((120, 165), phrase("address", 10), 0, font)
+    draw.text((120, 195), phrase("terms", 11), 0, font)
+    for row in range(6):
+        draw.text((120, 330 + 52 * row), phrase(row, 2).capitalize() + ":", 0, font)
+        if entries is not None:
+            draw.text((480, 330 + 52 * row), phrase(f"{entries} {row}" if row % 2 else f"same {row}", 3), 0, font)
+    for row in range(lines):
+        draw.text((120, 720 + 30 * row), phrase("new" if row == changed_line else f"{body} {row}", 12), 0, font)
+    return np.array(image)
+
+
+def cover(title):
+    """One of a series: the same picture and author's line, and its own title."""
+    image = Image.new("RGB", (600, 900), (24, 60, 110))
+    for place, seed in (((20, 330), 3), ((305, 330), 4), ((20, 580), 5), ((305, 580), 6)):
+        image.paste(Image.fromarray(samples.product(seed)).resize((275, 240)), place)
+    draw = ImageDraw.Draw(image)
+    draw.text((40, 30), "The Workshop Library of Useful Things", "white", ImageFont.load_default(28))
+    draw.multiline_text((40, 110), title, (255, 220, 90), ImageFont.load_default(72))
+    draw.text((40, 840), "Second edition, with new drawings", "white", ImageFont.load_default(28))
+    return np.array(image)
+
+
+def index_of(folder, sheets):
+    """An index of `sheets`, a dict of ids and pixels, added in that order."""
+    folder.mkdir(exist_ok=True)
+    index = snapspot.Index(folder / "index")
+    for name, pixels in sheets.items():
+        Image.fromarray(pixels).save(folder / f"{name}.png", compress_level=1)
+    index.add(*(folder / f"{name}.png" for name in sheets), jobs=1)
+    return index
+
+
+def names(answer):
+    return answer.status, sorted(match.id.removesuffix(".png") for match in answer.matches)
+
+
+def seen(index, pixels, shot="whole", seed=0):
+    return names(index.find(photograph(pixels, seed, shot).jpeg))
+
+
+def found(*ids):
+    return "found", sorted(ids)
+
+
+NOTHING = "not_found", []

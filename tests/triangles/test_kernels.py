@@ -1,0 +1,134 @@
+"""The compiled parts, against plain versions and their defining properties."""
+
+import cv2
+import numpy as np
+import pytest
+
+from snapspot.geometry import bending, mesh, placement
+from snapspot.methods.protocol import Segment
+from snapspot.methods.triangles import postings
+from snapspot.vision import cells, codes, landmarks
+from snapspot.vision.preview import Preview
+
+from .making import letter
+
+seeds = pytest.mark.parametrize("seed", range(5))
+
+
+@seeds
+def test_no_point_lies_inside_a_delaunay_circle(seed):
+    rng = np.random.default_rng(seed)
+    points = rng.uniform(0, 300, (60, 3)) if seed else np.c_[np.mgrid[:7, :7].reshape(2, -1).T * 10, np.ones(49)]
+    points = points.astype(np.float32)
+    corners = mesh.delaunay(points)[0].reshape(-1, 3)
+    triangles = points[corners[corners.max(1) < len(points)], :2].astype(float)
+    for a, b, c in triangles:
+        centre = np.linalg.solve(2 * np.array([b - a, c - a]), [b @ b - a @ a, c @ c - a @ a])
+        assert np.linalg.norm(points[:, :2] - centre, axis=1).min() > np.linalg.norm(a - centre) - 1e-3
+    hull = cv2.contourArea(cv2.convexHull(points[:, :2].copy()))
+    assert sum(map(placement.area, triangles)) == pytest.approx(hull, rel=0.01)
+
+
+@seeds
+def test_a_patch_does_not_change_under_an_affine_map(seed):
+    rng = np.random.default_rng(seed)
+    band = cv2.GaussianBlur(rng.standard_normal((400, 400), np.float32), (0, 0), 6)
+    warp = cv2.getRotationMatrix2D((200, 200), rng.uniform(0, 360), 1) + np.c_[rng.uniform(-0.15, 0.15, (2, 2)), [0, 0]]
+    frame = np.array([[[180, 180], [225, 185], [200, 220]]], np.float32)
+    moved = codes.patches(cv2.warpAffine(band, warp, (400, 400)), cv2.transform(frame - 0.5, warp) + 0.5)
+    assert np.corrcoef(codes.patches(band, frame)[0], moved[0])[0, 1] > 0.97
+
+
+def test_words_are_found_at_their_centres():
+    page = np.full((80, 120), 230, np.uint8)
+    page[20:24, 10:40] = page[50:54, 70:90] = 40
+    assert landmarks.words(page)[0][0][:, :2] == pytest.approx(np.array([[25, 22], [80, 52]]), abs=0.1)
+
+
+@seeds
+def test_sampling_is_bilinear(seed):
+    rng = np.random.default_rng(seed)
+    photo, local = rng.integers(0, 256, (90, 90), np.uint8), np.r_[45, 45, rng.uniform(-1.2, 1.2, 4)].astype(np.float32)
+    out = np.empty(18 * 18, np.float32)
+    cells.sample(photo, 1.0, local, 18, out)
+    steps = np.mgrid[:18, :18].reshape(2, -1)[::-1].T - 8.5
+    x, y = (local[:2] - 0.5 + steps @ local[2:].reshape(2, 2)).T
+    weights = [np.maximum(0, 1 - np.abs(at[:, None] - np.arange(90))) for at in (y, x)]
+    assert out == pytest.approx(np.einsum("ny,nx,yx->n", *weights, photo), abs=0.05)
+
+
+@seeds
+def test_the_fit_recovers_a_homography_despite_strays(seed):
+    rng = np.random.default_rng(seed)
+    truth = np.eye(3) + rng.normal(0, [[0.1, 0.1, 30], [0.1, 0.1, 30], [1e-4, 1e-4, 0]])
+    in_photo = rng.uniform(0, 1000, (100, 2))
+    anchors = np.zeros((bending.ROWS, 100), np.float32)
+    anchors[:2], anchors[2:4] = placement.project(truth, in_photo).T, in_photo.T
+    anchors[[bending.HOLD_XX, bending.HOLD_YY]] = 1
+    anchors[0, :8] += 30
+    fitted = bending.fit(anchors, 100, 2.0, 1000.0)
+    assert placement.project(fitted, in_photo) == pytest.approx(placement.project(truth, in_photo), abs=0.5)
+
+
+@seeds
+def test_the_region_is_what_the_photo_shows_of_the_sheet(seed):
+    rng = np.random.default_rng(seed)
+    homography = np.diag([1e-3, 1e-3, 1]) @ (
+        np.eye(3) + rng.normal(0, [[0.3, 0.3, 200], [0.3, 0.3, 200], [3e-4, 3e-4, 0]])
+    )
+    in_photo = placement.project(np.linalg.inv(homography), rng.uniform(0, 1, (40000, 2)))
+    share = ((in_photo > 0) & (in_photo < (800, 600))).all(1).mean()
+    assert placement.area(placement.region(homography, (800, 600))) == pytest.approx(share, abs=0.01)
+
+
+@seeds
+def test_packed_triangles_keep_their_shape(seed):
+    rng = np.random.default_rng(seed)
+    sizes = 10 ** rng.uniform(-2.5, -0.5, (200, 1, 1))
+    frames = rng.uniform(0.3, 0.7, (200, 1, 2)) + sizes * rng.uniform(-0.5, 0.5, (200, 3, 2))
+    assert (np.abs(postings.unpack_frames(postings.pack_frames(frames)) - frames) < 0.01 * sizes + 1e-4).all()
+
+
+def segment(sheets, numbers, wanted):
+    return Segment(postings.build(sheets), np.array(numbers), np.array(numbers) * 7919 << 20, np.array(wanted))
+
+
+@seeds
+def test_search_equals_brute_force_however_the_postings_are_cut_and_merged(seed):
+    rng = np.random.default_rng(seed)
+    common = rng.integers(0, 1 << 64, (60, 2), np.uint64)
+
+    def noisy():
+        return common ^ np.bitwise_and.reduce(rng.integers(0, 1 << 64, (4, 60, 2), np.uint64))
+
+    sheets = [{"codes": noisy(), "frames": rng.integers(0, 1 << 62, 60)} for _ in range(9)]
+    wanted, prefix = np.arange(9) != seed, 3 + 2 * seed
+    keys = postings.probes(common, rng.random((60, codes.KEY_BITS), np.float32), prefix, 4)
+    query = {"codes": common, "keys": keys, "shape": np.array([prefix, 3])}
+    parts = [segment(sheets[a:b], range(a, b), wanted[a:b]) for a, b in ((0, 1), (1, 7), (7, 9))]
+    merged = {}
+    postings.merge(parts, lambda name, shape, kind: merged.setdefault(name, np.zeros(shape, kind)))
+    numbers = np.flatnonzero(wanted)
+    whole = postings.search(Segment(merged, numbers, numbers * 7919 << 20, np.ones(8, bool)), query)
+    first, *others = (postings.search(part, query) for part in parts)
+    for other in others:
+        postings.fold(first["hits"], other["hits"])
+    assert (first["hits"] == whole["hits"]).all()
+
+    stored = np.concatenate([sheets[number]["codes"] for number in numbers])
+    for row, code in enumerate(common):
+        distances = np.bitwise_count(stored ^ code).sum(1)[
+            np.isin(stored[:, 0] >> (64 - prefix), keys[row].astype(np.uint64))
+        ]
+        distances = np.sort(distances[distances <= postings.FARTHEST])
+        assert (whole["hits"][row, : len(distances), postings.ORDER] >> 56).tolist() == distances[:3].tolist()
+        assert whole["odds"][row] == postings.ODDS[distances].sum()
+
+
+@pytest.mark.parametrize(("ink", "error"), [(0, 43), (180, 9)])
+def test_a_preview_of_print_is_small_and_keeps_pale_ink(ink, error):
+    page = np.maximum(cv2.resize(letter(1), (707, 1000), interpolation=cv2.INTER_AREA), ink)
+    preview = Preview(Preview.of(page, is_pdf=True).data)
+    assert preview.is_print_alone
+    assert len(preview.data) < 20_000
+    assert cv2.absdiff(preview.grey, page).max() <= error

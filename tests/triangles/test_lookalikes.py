@@ -1,0 +1,135 @@
+"""Different ink refutes; extra or hidden ink does not."""
+
+import cv2
+import numpy as np
+import pytest
+
+from snapspot.evaluation import samples
+from snapspot.evaluation.camera import Shot, photograph
+
+from .making import NOTHING, cover, found, index_of, letter, names, seen
+
+
+@pytest.fixture(scope="module")
+def letters(tmp_path_factory):
+    with index_of(tmp_path_factory.mktemp("letters"), {f"letter{n}": letter(n) for n in range(4)}) as index:
+        yield index
+
+
+@pytest.mark.parametrize("shot", ["whole", "curled", "warm"])
+def test_the_photographed_letter_is_told_from_its_siblings(letters, shot):
+    shot = Shot(curl=0.05) if shot == "curled" else shot
+    assert [seen(letters, letter(n), shot, n) for n in range(4)] == [found(f"letter{n}") for n in range(4)]
+
+
+def test_a_sibling_is_not_named_for_a_letter_that_is_absent(letters):
+    assert [seen(letters, letter(n), seed=n) for n in range(4, 8)] == [NOTHING] * 4
+    answer = letters.find(photograph(letter(9)).jpeg)
+    assert "look-alike" in answer.reason
+    assert answer.similar[0].reason == "it has other print than the photo"
+
+
+def test_a_view_of_what_all_share_is_ambiguous(letters):
+    body = Shot(view=0.3, centre=(0.4, 0.58))
+    assert seen(letters, letter(2), body) == ("ambiguous", [f"letter{n}" for n in range(4)])
+
+
+def test_a_shared_letterhead_carries_no_match(letters):
+    assert seen(letters, letter(50, body="other")) == NOTHING
+
+
+def test_a_filled_in_form_is_not_found_from_the_blank(letters):
+    assert seen(letters, letter()) == NOTHING
+
+
+def test_a_blank_form_is_found_from_its_filled_in_copy_unless_that_is_in_too(tmp_path):
+    with index_of(tmp_path, {"blank": letter(), "filled": letter(1)}) as index:
+        assert [seen(index, letter(n)) for n in (None, 1, 2)] == [found("blank"), found("filled"), found("blank")]
+
+
+def test_revisions_that_differ_in_one_line(tmp_path):
+    with index_of(tmp_path, {"old": letter(1), "new": letter(1, changed_line=5)}) as index:
+        assert seen(index, letter(1)) == found("old")
+        assert seen(index, letter(1, changed_line=5)) == found("new")
+        assert seen(index, letter(1, changed_line=9)) == NOTHING
+
+
+def scribbled(page):
+    rng = np.random.default_rng(0)
+    for top in (340, 480, 760, 900, 1300):
+        pen = np.array([200, top]) + np.cumsum(rng.normal((9, 0), (7, 9), (80, 2)), 0)
+        cv2.polylines(page, [pen.astype(np.int32)], False, (20, 30, 140), 2, cv2.LINE_AA)
+
+
+def highlighted(page):
+    for top in (382, 750, 780, 900):
+        page[top : top + 28, 110:900] = page[top : top + 28, 110:900] * np.array([1, 0.55, 0.75])
+
+
+def stamped(page):
+    cv2.circle(page, (600, 800), 170, (190, 30, 30), 10, cv2.LINE_AA)
+    cv2.putText(page, "PAID", (470, 830), cv2.FONT_HERSHEY_SIMPLEX, 3.4, (190, 30, 30), 10)
+
+
+def with_sticky_note(page):
+    page[760:1000, 500:760] = 255, 240, 130
+
+
+@pytest.mark.parametrize("mark", [scribbled, highlighted, stamped, with_sticky_note])
+def test_marks_on_a_page_do_not_refute_it(letters, mark):
+    page = cv2.cvtColor(letter(1), cv2.COLOR_GRAY2RGB)
+    mark(page)
+    assert seen(letters, page) == found("letter1")
+
+
+@pytest.mark.parametrize("shot", [Shot(glare=1), Shot(thumb=True)])
+def test_hidden_print_does_not_refute(tmp_path, shot):
+    with index_of(tmp_path, {"page": samples.page(1)}) as index:
+        assert [seen(index, samples.page(1), shot, seed) for seed in range(3)] == [found("page")] * 3
+
+
+@pytest.mark.parametrize("light", [(1, 1, 1), (1, 0.84, 0.62), (0.78, 0.9, 1)])
+def test_one_product_in_several_colours_under_coloured_light(tmp_path, light):
+    colours = {"red": (190, 50, 45), "green": (50, 130, 70), "blue": (55, 95, 190)}
+    with index_of(tmp_path, {name: samples.product(2, rgb) for name, rgb in colours.items()}) as index:
+        for name, rgb in colours.items():
+            assert seen(index, samples.product(2, rgb), Shot(light=light)) == found(name)
+        index.remove("red.png")
+        assert seen(index, samples.product(2, colours["red"]), Shot(light=light)) == NOTHING
+
+
+def test_colour_printed_in_black_and_white(tmp_path):
+    page = cv2.cvtColor(samples.page(3), cv2.COLOR_GRAY2RGB)
+    page[300:900, 200:1000] = cv2.resize(cover("Lamps"), (800, 600))
+    with index_of(tmp_path, {"page": page, "cover": cover("Joints and\nFixings")}) as index:
+        assert seen(index, cv2.cvtColor(page, cv2.COLOR_RGB2GRAY)) == found("page")
+        assert seen(index, cv2.cvtColor(cover("Joints and\nFixings"), cv2.COLOR_RGB2GRAY)) == found("cover")
+
+
+def test_a_book_series(tmp_path):
+    titles = {"joints": "Joints and\nFixings", "paints": "Paints and\nVarnishes", "garden": "Garden\nFurniture"}
+    with index_of(tmp_path, {name: cover(title) for name, title in titles.items()}) as index:
+        assert [seen(index, cover(title)) for title in titles.values()] == [found(name) for name in titles]
+        assert seen(index, cover("Clocks and\nMechanisms")) == NOTHING
+
+
+def test_a_page_in_two_files_is_ambiguous_at_any_resolution(tmp_path):
+    with index_of(tmp_path, {"first": samples.page(1), "second": samples.page(1, side=2400)}) as index:
+        for seed, shot in enumerate(["whole", "quarter", "steep"]):
+            assert seen(index, samples.page(1), shot, seed) == ("ambiguous", ["first", "second"])
+
+
+def test_one_letter_among_many_in_any_order_of_adding(tmp_path):
+    sheets = {f"letter{n}": letter(n, lines=5) for n in range(40)}
+    photos = [photograph(letter(n, lines=5), n).jpeg for n in (0, 17, 39, 99)]
+    with (
+        index_of(tmp_path / "a", sheets) as forward,
+        index_of(tmp_path / "b", {"letter39": sheets["letter39"]}) as back,
+    ):
+        for start in (30, 15, 0):
+            back.add(*(tmp_path / "a" / f"letter{n}.png" for n in reversed(range(start, min(start + 15, 39)))), jobs=1)
+        answers = [[index.find(photo) for photo in photos] for index in (forward, back)]
+    assert [names(answer) for answer in answers[0]] == [found("letter0"), found("letter17"), found("letter39"), NOTHING]
+    for first, second in zip(*answers, strict=True):
+        assert [(m.id, m.homography) for m in first.matches] == [(m.id, m.homography) for m in second.matches]
+        assert [one.id for one in first.similar] == [one.id for one in second.similar]
