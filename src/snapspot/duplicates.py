@@ -3,6 +3,9 @@
 from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 
+import cv2
+
+from snapspot.arrays import Pixels
 from snapspot.finder import Finder
 from snapspot.items import SheetName
 from snapspot.media.photo import Photo
@@ -23,7 +26,7 @@ def find_duplicates(finder: Finder, view: View, jobs: int, on_event: OnEvent) ->
 
     def look_alikes(sheet: int) -> set[int]:
         preview = Preview(snapshot.record(sheet).preview)
-        finding = finder.look(Photo(preview.colour))[1]
+        finding = finder.look(Photo(_as_photographed(preview.colour)))[1]
         sightings = [{placement.sheet for placement in sighting} for sighting in finding.sightings]
         # Other sightings are things shown on the sheet, unless it was itself taken for one of them.
         return next((seen for seen in sightings if sheet in seen), sightings[0] if sightings else set()) | {sheet}
@@ -40,6 +43,16 @@ def find_duplicates(finder: Finder, view: View, jobs: int, on_event: OnEvent) ->
         if len(names) > 1:
             named.append(tuple(sorted(names, key=_order)))
     return sorted(named, key=lambda names: _order(names[0]))
+
+
+def _as_photographed(pixels: Pixels) -> Pixels:
+    """Slightly turned and soft. An exact copy would single out its own sheet by details that no camera sees."""
+    height, width = pixels.shape[:2]
+    margin = max(height, width) // 25
+    turn = cv2.getRotationMatrix2D((width / 2, height / 2), 3, 1)
+    turn[:, 2] += margin
+    turned = cv2.warpAffine(pixels, turn, (width + 2 * margin, height + 2 * margin), borderValue=(255, 255, 255))
+    return cv2.GaussianBlur(turned, (0, 0), 0.7)
 
 
 def _order(name: SheetName) -> tuple[str, int]:

@@ -2,8 +2,9 @@
 
 from collections import deque
 from collections.abc import Iterator, Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, wait
+from concurrent.futures import Future
 from dataclasses import replace
+from queue import Empty, SimpleQueue
 
 from snapspot.ingest.crews import Crew
 from snapspot.ingest.reading import Chunk, Task
@@ -15,18 +16,22 @@ _TASKS_A_WORKER = 8
 class _File:
     """A file's first task takes one sheet and tells how many there are; only then can the others go out."""
 
-    def __init__(self, task: Task, crew: Crew) -> None:
-        self.task, self._crew = task, crew
-        self._first = crew.read(task)
-        self.futures: deque[Future[Chunk | Exception]] = deque([self._first])
+    def __init__(self, task: Task, crew: Crew, finished: SimpleQueue[object]) -> None:
+        self.task, self._crew, self._finished = task, crew, finished
+        self.futures: deque[Future[Chunk | Exception]] = deque()
+        self._submit(task)
+        self._first = self.futures[0]
+
+    def _submit(self, task: Task) -> None:
+        self.futures.append(self._crew.read(task))
+        self.futures[-1].add_done_callback(lambda _: self._finished.put(None))
         self._next = task.stop
 
     def submit_next(self) -> bool:
         if not self._first.done() or not isinstance(first := self._first.result(), Chunk) or self._next >= first.total:
             return False
         size = min(SHEETS_A_TASK, -(-(first.total - self._next) // self._crew.size))  # smaller towards the end
-        self.futures.append(self._crew.read(replace(self.task, start=self._next, stop=self._next + size)))
-        self._next += size
+        self._submit(replace(self.task, start=self._next, stop=self._next + size))
         return True
 
 
@@ -35,6 +40,7 @@ def read_in_order(crew: Crew, first_tasks: Sequence[Task]) -> Iterator[tuple[Tas
     window = _TASKS_A_WORKER * crew.size
     unopened = deque(first_tasks)
     files: deque[_File] = deque()
+    finished: SimpleQueue[object] = SimpleQueue()  # unlike futures' own waiting, it is safe from Ctrl-C
     while files or unopened:
         out = sum(len(file.futures) for file in files)
         ahead = 0
@@ -43,7 +49,7 @@ def read_in_order(crew: Crew, first_tasks: Sequence[Task]) -> Iterator[tuple[Tas
                 out += 1
             ahead += len(file.futures)
         while unopened and out < window:
-            files.append(_File(unopened.popleft(), crew))
+            files.append(_File(unopened.popleft(), crew, finished))
             out += 1
         head = files[0]
         if not head.futures:
@@ -55,6 +61,7 @@ def read_in_order(crew: Crew, first_tasks: Sequence[Task]) -> Iterator[tuple[Tas
                     future.cancel()
             yield head.task, result
         else:
-            running = [head.futures[0], *(f for file in files for f in file.futures if not f.done())]
-            if not wait(running, 1, FIRST_COMPLETED).done:
+            try:
+                finished.get(timeout=1)
+            except Empty:
                 yield head.task, None
