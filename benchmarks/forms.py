@@ -1,8 +1,9 @@
 """Near-identical forms and letters: is the photographed one found, and is a sibling named when it is absent?
 
-    python benchmarks/forms.py FOLDER [--families 40]
+    python benchmarks/forms.py FOLDER [--families 40] [--crowd 5000]
 
-Each family has five variants that differ in one way. Four go in the index. The photos are simulated.
+Each family has five variants that differ in one way. Four go in the index. With --crowd, there is
+one family of that many letters instead, which differ in three fields. The photos are simulated.
 """
 
 import argparse
@@ -95,11 +96,34 @@ def make_set(folder, families):
         csv.writer(file).writerows([["query", "reference", "page", "group", "region"], *rows])
 
 
+def crowd(folder, count):
+    folder.mkdir(parents=True, exist_ok=True)
+    book = pypdfium2.PdfDocument.new()
+    for variant in range(count):
+        book.import_pages(pypdfium2.PdfDocument(letter(0, variant, "fields")))
+    book.save(folder / "letters.pdf")
+    with snapspot.Index(folder / "crowd.idx") as index:
+        index.add(folder / "letters.pdf")
+        for name, variants in (("present", range(0, count, count // 60)), ("absent", range(count, count + 20))):
+            photos = [
+                photograph(render(letter(0, n, "fields")), n, SHOTS[i % len(SHOTS)]) for i, n in enumerate(variants)
+            ]
+            answers = [index.find(photo.jpeg) for photo in photos]
+            pages = [[match.page for match in answer.matches] for answer in answers]
+            right = sum(named == [n + 1] for named, n in zip(pages, variants, strict=True))
+            wrong = sum(bool(named) and n + 1 not in named for named, n in zip(pages, variants, strict=True))
+            time = statistics.median(answer.ms for answer in answers)
+            print(f"{name}: {len(answers)} photos, {right} found alone, {wrong} wrong, median {time:.0f} ms")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--families", type=int, default=40)
+    parser.add_argument("--crowd", type=int)
     options = parser.parse_args()
+    if options.crowd:
+        return crowd(options.folder, options.crowd)
     if not (options.folder / "truth.csv").exists():
         make_set(options.folder, options.families)
     outcomes = defaultdict(list)

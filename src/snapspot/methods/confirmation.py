@@ -69,6 +69,11 @@ class Hearing:
     def has_accepted(self, sheet: int) -> bool:
         return any(one.sheet == sheet for one in self.accepted)
 
+    def has_settled(self, sheet: int) -> bool:
+        """Whether to stop trying a sheet. One that lay well and was refused could only pass by luck."""
+        refused = self.refused.get(sheet)
+        return self.has_accepted(sheet) or bool(refused and refused.agreement > 0.9 and refused.alignment.bend < 2)
+
     def sightings(self) -> list[list[Evidence]]:
         """For each part of the photo that accepted sheets claim, the best of them and any that it does not beat."""
         groups: list[list[Evidence]] = []

@@ -159,7 +159,7 @@ class Evidence:
         scores = self.alignment.cells[:, cells.SCORE]
         if self.detail > 12 and (self.agreement < 0.7 or (faithful and np.count_nonzero(scores < 0.85) > 1)):
             found = self.strokes
-            allowed = 2.5 + 0.035 * found.inked if faithful else 5 + 0.12 * found.inked
+            allowed = 2.5 + 0.028 * found.inked if faithful else 5 + 0.12 * found.inked
             yield (found.missing + found.surely_missing) / 2 / allowed, _OTHER_PRINT
 
     def _test_colour(self) -> Iterator[tuple[float, str]]:

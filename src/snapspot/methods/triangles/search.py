@@ -31,10 +31,10 @@ class Search:
     def __init__(self, photo: Photo, collection: Collection, encoder: Encoder) -> None:
         self._collection, self._encoder = collection, encoder
         self._prefix = postings.prefix_length(collection.size)
-        counts = sum(
+        counts = np.zeros(2, np.int64) + sum(
             result["postings"] for result in self._look_up(np.empty((0, codes.SAMPLES), np.float32), Kind.WORDS)
         )
-        word_postings, all_postings = np.asarray(counts).tolist()
+        word_postings, all_postings = counts.tolist()
         self._has_words = word_postings > 0
         self._mostly_pages = word_postings > 0.1 * all_postings
         self.hearing = Hearing(photo, collection, self._mostly_pages)
@@ -135,7 +135,7 @@ class Search:
                 0.25 * leader.support, min(2.5, 0.8 * leader.support)
             ) and candidate.votes < max(0.25 * leader.votes, 1.5):
                 continue
-            if not self.hearing.has_accepted(candidate.sheet) and candidate.votes > 1.4 * self._tried.get(
+            if not self.hearing.has_settled(candidate.sheet) and candidate.votes > 1.4 * self._tried.get(
                 candidate.sheet, 0
             ):
                 attempts += 1

@@ -73,6 +73,8 @@ def _weigh(frames: Array, hits: Array, odds: Array) -> tuple[Array, Array, Array
                 break
             own = ODDS[hits[i, j, ORDER] >> 56]
             shares[count], likeness[count] = own / (odds[i] + _CHANCE), own / (own + _CHANCE)
+            if shares[count] < 0.07 and likeness[count] < 0.6:
+                break
             for corner in range(3):
                 in_photo[count, corner, 0], in_photo[count, corner, 1] = frames[i, corner, 0], frames[i, corner, 1]
                 columns[corner, count] = hits[i, j, corner]
@@ -90,7 +92,7 @@ def _weigh(frames: Array, hits: Array, odds: Array) -> tuple[Array, Array, Array
 
 def candidates(hits: Hits, most: int) -> list[Candidate]:
     """The `most` sheets with the most votes, best first by the votes that agree."""
-    sheets, scores, groups, ties = _candidates(*hits, max(most, min(len(hits.sheets) // 60, 200)))
+    sheets, scores, groups, ties = _candidates(*hits, max(most, min(len(hits.sheets) // 40, 100)))
     best = np.lexsort((ties, -scores[:, 0]))[:most]
     sheets, scores, groups = sheets[best].tolist(), scores[best].tolist(), groups[best]
     on_sheet = postings.unpack_frames(hits.on_sheet[groups.ravel()]).reshape(*groups.shape, 3, 2)
@@ -194,19 +196,22 @@ def _agreeing(here: Array, there: Array, shares: Array, likeness: Array) -> tupl
             for k in (i, j):
                 miss = (maps[k, 0] * dx + maps[k, 1] * dy - gx) ** 2 + (maps[k, 2] * dx + maps[k, 3] * dy - gy) ** 2
                 agree &= miss < 0.05 * apart + 0.06 * size
+            if not agree:
+                continue
             gap = norm = 0.0
             for entry in range(4):
                 gap += (maps[i, entry] - maps[j, entry]) ** 2
                 norm += maps[i, entry] ** 2 + maps[j, entry] ** 2
-            if agree and gap < 0.12 * norm:
+            if gap < 0.12 * norm:
                 links[i] += likeness[j]
                 links[j] += likeness[i]
                 old = labels[i]
                 if old != labels[j]:
                     for k in range(i + 1):
                         labels[k] = labels[j] if labels[k] == old else labels[k]
-    totals, winner = np.zeros(count), 0
+    totals, members, winner = np.zeros(count), np.zeros(count, np.int64), 0
     for i in range(count):
+        members[labels[i]] += 1
         totals[labels[i]] += shares[i] + 0.1 * likeness[i]
         winner = labels[i] if totals[labels[i]] > totals[winner] else winner
     # Beyond a fold, hits agree among themselves but not with the rest. They go last.
@@ -214,6 +219,6 @@ def _agreeing(here: Array, there: Array, shares: Array, likeness: Array) -> tupl
     for i in range(count):
         if labels[i] == winner:
             links[i], main = links[i] + 1000, main + 1
-        if labels[i] == winner or (labels == labels[i]).sum() >= 3:
+        if labels[i] == winner or members[labels[i]] >= 3:
             size = _rank(group, size, i, links)
     return group[:size], main
