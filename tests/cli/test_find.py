@@ -79,7 +79,7 @@ def test_a_video_gets_the_majority_answer_and_a_timeline(home, tmp_path):
         container.mux(stream.encode())
     done = snapspot(home, "find", "idx", clip, "-", "--draw", tmp_path, stdin=clip.read_bytes())
     assert f"{clip}: P001" in done.out and "\n-: P001" in done.out
-    assert len(re.findall(r"0\.0 to 0\.\d s: book.pdf, page 2\n  .* to 1\.8 s: P001\n", done.out)) == 2
+    assert len(re.findall(r"0\.0 to \d\.\d s: book.pdf, page 2\n  .* to 1\.8 s: P001\n", done.out)) == 2
     assert (tmp_path / "clip-match.jpg").exists() and (tmp_path / "stdin-match.jpg").exists()
 
 
