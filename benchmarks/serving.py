@@ -228,17 +228,17 @@ def cores(index, options):
 
 def load(index, options):
     """Each client adds and removes a product of its own, so it knows whether its photo should be found."""
-    shared, tickets, memory = photos(options.pages), count(1), []
+    shared, tickets, outcomes = photos(options.pages), count(1), []
     pictures = [samples.product(100 + number) for number in range(CLIENTS)]
     own = [(jpeg(pixels[..., ::-1], 92), photograph(pixels, 1).jpeg) for pixels in pictures]
 
     def client(number):
-        chance, tally, item_id, is_in = random.Random(number), Counter(), f"own-{number}", False
+        chance, item_id, is_in = random.Random(number), f"own-{number}", False
         with closing(Client(port)) as connection:
             while (ticket := next(tickets)) <= options.requests:
                 draw = chance.random()
                 if draw < 0.02:
-                    tally["removes" if is_in else "adds"] += 1
+                    outcomes.append("removes" if is_in else "adds")
                     path = f"/v1/items/{item_id}"
                     status, _ = connection.ask("DELETE", path) if is_in else connection.put(item_id, own[number][0])
                     is_in ^= status < 300
@@ -246,19 +246,20 @@ def load(index, options):
                     photo, right = chance.choice(shared) if draw > 0.06 else (own[number][1], [(item_id, None)] * is_in)
                     status, answer = connection.ask("POST", "/v1/find", photo)
                     if status == 200 and named(answer) != right:
-                        tally["wrong" if named(answer) else "missed"] += 1
-                tally[{5: "server errors", 4: "refused"}.get(status // 100)] += 1
-                tally["of them for overload"] += status == 503
-                if ticket % max(1, options.requests // 10) == 0:
-                    memory.append(server.memory_info().rss / 2**20)
-        return tally
+                        outcomes.append("wrong" if named(answer) else "missed")
+                if status >= 400:
+                    outcomes.append("overloads" if status == 503 else "server errors" if status >= 500 else "refused")
+                if ticket % max(1, options.requests // 10) == 0 and ticket < options.requests:
+                    report(ticket)
+
+    def report(requests):
+        keys = "adds", "removes", "server errors", "overloads", "refused", "wrong", "missed"
+        counts = ", ".join(f"{outcomes.count(key)} {key}" for key in keys)
+        print(f"load, {requests} requests: {counts}; {server.memory_info().rss / 2**20:.0f} MB resident")
 
     with serving(index, len(CORES)) as (server, port), ThreadPoolExecutor(CLIENTS) as clients:
-        tally = sum(clients.map(client, range(CLIENTS)), Counter())
-    keys = "adds", "removes", "server errors", "of them for overload", "refused", "wrong", "missed"
-    counts = ", ".join(f"{tally[key]} {key}" for key in keys)
-    print(f"load: {options.requests} requests from {CLIENTS} clients; {counts}")
-    print("load: resident memory after each tenth, in MB:", *(f"{megabytes:.0f}" for megabytes in memory))
+        list(clients.map(client, range(CLIENTS)))
+        report(options.requests)
 
 
 def main():
