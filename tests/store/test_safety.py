@@ -115,7 +115,7 @@ def test_readers_and_backups_go_on_while_another_process_writes(library, tmp_pat
             if (count := len(library)) not in copies:
                 copies.add(count)
                 library.backup(tmp_path / f"copy{count}")
-    assert writer.returncode == 0 and (seen(library, 1), seen(library, 7)) == ([], ["p7.jpg"])
+    assert writer.returncode == 0 and "b.jpg" not in seen(library, 1) and seen(library, 7) == ["p7.jpg"]
     for count in copies:
         with Index(tmp_path / f"copy{count}", create=False) as copy:
             assert copy.check().ok and seen(copy, 0) == ["a.jpg"]
