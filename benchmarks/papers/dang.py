@@ -11,7 +11,7 @@ from snapspot.errors import UsageError
 from snapspot.evaluation.camera import Shot, photograph
 from snapspot.geometry import placement
 from snapspot.media.photo import Photo
-from snapspot.vision.preview import to_grey
+from snapspot.media.raster import to_grey
 
 ROWS = {
     "srif": ("srif", {}),

@@ -8,6 +8,7 @@ from snapspot.evaluation import samples
 from snapspot.evaluation.camera import Shot, photograph
 from snapspot.geometry.placement import outline, project
 from snapspot.media.photo import open_photo
+from snapspot.media.raster import to_grey
 from snapspot.methods.contour import Contour, ContourParameters
 from snapspot.methods.parts import signatures
 from snapspot.methods.parts.fine_match import FineMatch, accept
@@ -15,7 +16,6 @@ from snapspot.vision import contours
 from snapspot.vision.contours import CENTRE, RADIUS
 from snapspot.vision.galif import galif
 from snapspot.vision.paper import face_on, sheet_outline
-from snapspot.vision.preview import to_grey
 
 
 def turned(picture, degrees, scale=1.0, shift=0):

@@ -8,6 +8,7 @@ import numpy as np
 
 from snapspot.arrays import Array, Arrays, Pixels
 from snapspot.media.photo import Photo
+from snapspot.media.raster import to_grey
 from snapspot.methods.parts import signatures
 from snapspot.methods.parts.fine_match import FineMatch, accept, match_finely, pair_up
 from snapspot.methods.parts.limits import require_within
@@ -19,7 +20,7 @@ from snapspot.vision.contours import CENTRE, RADIUS, Subject
 from snapspot.vision.galif import galif
 from snapspot.vision.keypoints import orb_features
 from snapspot.vision.paper import face_on, is_all_paper, sheet_outline, whiten_paper
-from snapspot.vision.preview import shrink, to_grey
+from snapspot.vision.preview import shrink
 
 _SIDE = 640
 _GRID = 32
@@ -187,7 +188,7 @@ class Contour(RowMethod[ContourParameters]):
             descriptors = galif(subject.grey, offsets + CENTRE, offsets, side)
         else:
             offsets = contours.grid_points(edges, _GRID)
-            descriptors = galif(edges, offsets + CENTRE, np.tile(np.float32([0, -1]), (len(offsets), 1)), side, True)
+            descriptors = galif(edges, offsets + CENTRE, np.tile([0.0, -1.0], (len(offsets), 1)), side, True)
         rings = np.minimum(np.hypot(*offsets.T) * signatures.RINGS / RADIUS, signatures.RINGS - 1)
         return {"galif": descriptors.astype(np.float16), "ring": rings.astype(np.uint8)}
 

@@ -79,7 +79,7 @@ def to_fractions(grey: Pixels) -> Array:
 
 
 def _scaling(source: Pixels, target: Pixels) -> Array:
-    return np.linalg.solve(to_fractions(target), to_fractions(source))
+    return np.asarray(np.linalg.solve(to_fractions(target), to_fractions(source)))
 
 
 def warp(grey: Pixels, to_source: Array, size: tuple[int, ...] | list[int]) -> Pixels:

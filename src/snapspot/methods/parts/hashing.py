@@ -136,6 +136,7 @@ def _look_up(
     table: Array, row_mask: np.uint64, keys: Array, owners: Array, wanted: Array, largest: int
 ) -> tuple[Array, Array]:
     """For each wanted entry in the bucket of one of the sorted `keys`: that key's number and the entry's row."""
+    # Slicing gives Numba the type of these empty lists.
     numbers, rows, start = [0][:0], [0][:0], 0
     stride = len(table) // max(len(keys), 1) + 1
     for number, key in enumerate(keys):
@@ -145,7 +146,7 @@ def _look_up(
         start += np.searchsorted(table[start:end], key & ~row_mask)
         at, before = start, len(rows)
         while at < len(table) and table[at] <= key | row_mask:
-            row = np.int64(table[at] & row_mask)
+            row = int(np.int64(table[at] & row_mask))
             at += 1
             if wanted[owners[row]]:
                 numbers.append(number)

@@ -122,5 +122,5 @@ def _search(
                     step = np.int32(np.int32(queries[query, axis]) - np.int32(vectors[row, axis]))
                     distance = np.int32(distance + step * step)
                 if distance <= distances[query] and wanted[owners[row]]:
-                    offer(rows, distances, query, row, distance)
+                    offer(rows, distances, query, row, float(distance))
                 checked += 1

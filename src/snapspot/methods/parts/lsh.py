@@ -99,8 +99,7 @@ def _fill(words: Array, bits: Array) -> tuple[Array, Array]:
             keys[row] = _key(words, row, own_bits)
         for key in keys:
             bounds[key] += 1
-        for key in range(1, len(bounds)):
-            bounds[key] += bounds[key - 1]
+        bounds[:] = np.cumsum(bounds)
         for row in range(len(words) - 1, -1, -1):
             bounds[keys[row]] -= 1
             members[table, bounds[keys[row]]] = row

@@ -11,11 +11,12 @@ from snapspot.arrays import Array, Arrays, Pixels
 from snapspot.compiled import kernel
 from snapspot.geometry.ransac import fit_sheet
 from snapspot.media.photo import Photo
+from snapspot.media.raster import to_grey
 from snapspot.methods.parts.limits import require_within
 from snapspot.methods.parts.rows import RowMethod, row_counts, row_owners
 from snapspot.methods.parts.verdict import Candidate, conclude, lay_on_photo
 from snapspot.methods.protocol import Collection, Description, Finding, Placement, Refusal, Segment
-from snapspot.vision.preview import shrink, to_grey
+from snapspot.vision.preview import shrink
 
 TOO_LITTLE_DETAIL = "too little detail: move closer, or hold the camera still"
 _EASY_POINTS = 200
@@ -93,7 +94,7 @@ class VotingMethod(RowMethod[Voting]):
 
 def in_longer_sides(points: Array, grey: Pixels) -> Array:
     """From pixels, whose centres are whole numbers."""
-    return ((points + 0.5) / max(grey.shape)).astype(np.float32)
+    return np.asarray((points + 0.5) / max(grey.shape), np.float32)
 
 
 def hits_on(segment: Segment, rows: Array) -> Arrays:
