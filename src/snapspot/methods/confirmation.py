@@ -85,6 +85,8 @@ class Hearing:
                 group.append(evidence)
         sightings: dict[int, list[Evidence]] = {}
         for tied in map(self._winners, groups):
+            if tied[0].is_one_of(list(self.refused.values())):
+                continue
             doubts = [
                 one for one in self.refused.values() if not self.has_accepted(one.sheet) and one.keeps_in_doubt(tied[0])
             ]
@@ -103,9 +105,10 @@ class Hearing:
     def finding(self) -> Finding:
         sightings = self.sightings()
         refused = sorted(self.refused.values(), key=lambda one: -one.score)
+        beaten = "a look-alike fits the photo better" if sightings else "it has other print than the photo"
         refusals: dict[int, Refusal] = {}
         for refusal in (
-            *(Refusal(one.sheet, one.score, "a look-alike fits the photo better") for one in self.accepted),
+            *(Refusal(one.sheet, one.score, beaten) for one in self.accepted),
             *(Refusal(one.sheet, one.score, str(one.objection)) for one in refused),
             *(
                 Refusal(*entry, "a few features match, but not what lies around them")

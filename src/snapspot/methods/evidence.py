@@ -17,7 +17,7 @@ from snapspot.vision.preview import THUMBNAIL_SIDE
 _PARTLY = "only a part of it agrees with the photo"
 _TOO_LITTLE = "too little of it is in view"
 _OTHER_PRINT = "it has other print than the photo"
-_LEAST_TEXTURE = 7.0
+
 _CALIBRATION = 4.0, 6.0
 
 
@@ -131,29 +131,25 @@ class Evidence:
             yield from self._test_colour()
 
     def _test_picture(self) -> Iterator[tuple[float, str]]:
+        preview = self.alignment.preview
+        by_texture = math.inf if preview.is_page else 4 / (self.texture + 0.01)
         yield 0.22 / max(self.agreement, 0.01), _PARTLY
-        # A flat, plain picture must have the whole shape. A rich one, or a thing in the round, enough of the detail.
-        cut_out = self.alignment.preview.is_cut_out
-        by_texture = max(
-            _LEAST_TEXTURE / (self.texture + 0.25 * min(self.votes, 12) + 0.01),
-            (0.22 if cut_out else 0.4) / self.agreement,
-        )
-        by_texture = math.inf if self.alignment.preview.is_page else by_texture
-        yield min(by_texture, 0.42 / self.agreement), _PARTLY
+        yield min(0.42 / self.agreement, by_texture if preview.is_cut_out else math.inf), _PARTLY
         # Products come in near shapes. Covers do not, and suffer more from glare.
-        tolerance = 0.1 if self.detail < 4 else 0.185 if cut_out or self.detail < 18 else 0.36
-        tolerance, look = tolerance + 0.025 * min(max(0, self.votes - 7), 16) * (self.detail > 15), self.look
-        yield min(look.shape_error / tolerance, by_texture), "its shape differs"
-        if look.shape_error > tolerance:
-            # Texture alone carries it, so that must be the very same, down to the strokes.
-            likeness = max(self.strokes.likeness, 0.01)
-            yield min(0.55 / likeness, 3.2 / (self.votes + 0.01) if cut_out else 9), "its details differ"
-        yield min(look.extra / 0.45, by_texture), "the photo shows more than it does"
-        faintest, boldest = (0.4, 2) if cut_out and look.shape_error < 0.2 else (0.2, 3)
-        yield (
-            min(max(faintest / look.contrast, look.contrast / boldest) ** 2, 3 * by_texture),
-            "it is much lighter or darker",
-        )
+        tolerance = 0.1 if self.detail < 4 else 0.185 if preview.is_cut_out or self.detail < 18 else 0.36
+        tolerance += 0.025 * min(max(0, self.votes - 7), 16) * (self.detail > 15)
+        look = self.look
+        if look.shape_error <= tolerance and self.agreement >= 0.42:
+            yield look.shape_error / tolerance, "its shape differs"
+            yield (
+                min(look.extra / 0.45, 10 / (self.texture + 0.3 * self.votes + 0.01)),
+                "the photo shows more than it does",
+            )
+        else:
+            yield by_texture, "its shape differs"
+            yield from self._test_texture()
+        faintest, boldest = (0.4, 2) if preview.is_cut_out and look.shape_error < 0.2 else (0.2, 3)
+        yield max(faintest / look.contrast, look.contrast / boldest) ** 2, "it is much lighter or darker"
         yield from self._test_colour()
         faithful = look.shape_error < 0.1
         scores = self.alignment.cells[:, cells.SCORE]
@@ -161,6 +157,18 @@ class Evidence:
             found = self.strokes
             allowed = 2.5 + 0.028 * found.inked if faithful else 5 + 0.12 * found.inked
             yield (found.missing + found.surely_missing) / 2 / allowed, _OTHER_PRINT
+
+    def _test_texture(self) -> Iterator[tuple[float, str]]:
+        """The whole shape does not fit, as on a thing in the round or under glare, so the details must."""
+        likeness, look, reason = max(self.strokes.likeness, 0.01), self.look, "its details differ"
+        closely = max(7 / self.texture, (1 - likeness) / 0.45)
+        if not self.alignment.preview.is_cut_out:
+            yield closely, reason
+            return
+        # A real thing has surroundings where its picture has white. A printed picture has no such excuse.
+        fit = self.texture * (1 - look.shape_error) * min(1, look.extra / 0.6) + 0.01
+        loosely = max(1.8 / fit, 1.1 / (fit * (0.3 + likeness)), min(0.55 / likeness, 3.2 / (self.votes + 0.01)))
+        yield min(max(closely, (1 - likeness) / 0.28, 0.5 / self.agreement), loosely), reason
 
     def _test_colour(self) -> Iterator[tuple[float, str]]:
         """Only white paper around a thing tells its colour from that of the light."""
@@ -192,6 +200,15 @@ class Evidence:
             return False
         rough = accepted.look.shape_error > 0.4 and self.votes > 0.4 * accepted.votes
         return rough and self.covers(accepted) and self._appeal > 0.65 * accepted._appeal
+
+    def is_one_of(self, refused: list["Evidence"]) -> bool:
+        """Whether it lacks strokes as its refused look-alikes do. Try enough of them and one will pass by luck."""
+        alike = [
+            one.strokes.missing
+            for one in refused
+            if one.objection == _OTHER_PRINT and one.agreement > 0.85 and one.covers(self)
+        ]
+        return len(alike) >= 2 and self.strokes.missing > max(1.2, 0.2 * sorted(alike)[len(alike) // 2])
 
     def is_improved_by(self, flat: "Evidence") -> bool:
         if self.alignment.preview.is_page:

@@ -12,7 +12,7 @@ from snapspot.arrays import Array, Arrays, Pixels
 from snapspot.media.photo import Photo
 from snapspot.methods.confirmation import Hearing
 from snapspot.methods.protocol import Collection, Finding, Placement
-from snapspot.methods.triangles import postings, votes
+from snapspot.methods.triangles import crowds, postings, votes
 from snapspot.methods.triangles.rungs import Rung, ladder
 from snapspot.methods.triangles.votes import Candidate, Hits
 from snapspot.vision import codes, glance, landmarks
@@ -42,6 +42,7 @@ class Search:
         self._hits: Hits | None = None
         self._tried: dict[int, float] = {}
         self._spent = 0
+        self._crowd_searched = False
 
     def run(self, previous: Sequence[Placement] = (), most_rungs: int | None = None) -> Finding:
         for placement in previous:
@@ -50,6 +51,7 @@ class Search:
         for rung in islice(ladder(self._has_words, text_side), most_rungs):
             self._climb(rung)
             leader = self._confirm(rung.trust)
+            self._search_crowd()
             if self.hearing.accepted:
                 doubts += 1
                 if doubts > 2 or max(one.confidence for one in self.hearing.accepted) > 0.95:
@@ -158,6 +160,25 @@ class Search:
                 break
             evidence = self.hearing.try_seeds(candidate.sheet, Seeds(candidate.in_photo[hit], frames[hit], 3, grain))
 
+    def _search_crowd(self) -> None:
+        """Once, if many hits are shared by a crowd of sheets on one template."""
+        assert self._hits is not None
+        if self._crowd_searched or not (member := crowds.template(self._hits)):
+            return
+        self._try(member)
+        laid = [one for one in (*self.hearing.accepted, *self.hearing.refused.values()) if one.agreement > 0.6]
+        if laid := [one for one in laid if one.alignment.preview.is_page]:
+            self._crowd_searched = True
+            best = max(laid, key=lambda one: one.detail)
+            shortlist = crowds.shortlist(best.reading, lambda patches: self._look_up(patches, Kind.WORDS, 32), 20)
+            enough = 0.0
+            for sheet, weight in shortlist:
+                if weight >= enough and not self.hearing.has_settled(sheet):
+                    self.hearing.try_seeds(sheet, crowds.seeds_like(best.alignment))
+                enough = enough or 0.7 * weight * any(
+                    one.sheet == sheet and one.confidence > 0.95 for one in self.hearing.accepted
+                )
+
     def _widen(self, rung: Rung, leader: Candidate | None) -> None:
         """When the leader shares its hits with many sheets, the shortlist may have missed the right one."""
         assert self._hits is not None
@@ -175,6 +196,8 @@ class Search:
         for _ in range(6):
             sightings = self.hearing.sightings()
             accepted = [one for tied in sightings for one in tied]
+            if not accepted:
+                return
             explained = np.zeros(self._tiles.shape, np.uint8)
             to_tiles = glance.SIDE / glance.TILE / self._pyramid.full_side
             for evidence in accepted:

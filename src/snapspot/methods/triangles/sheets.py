@@ -14,6 +14,8 @@ from snapspot.vision.pyramid import Pyramid
 
 WORDS_SIDE = 690
 """Ten-point type on A4 or Letter comes out at `landmarks.WORD_EM`."""
+LETTERS_SIDE = 980
+"""At this size words fall apart into groups of letters."""
 _LARGEST_SIDE = 4000
 _MOST_WORDS = 640
 _PICTURE_SIDES = 44, 56, 72, 92, 118, 150, 192, 250
@@ -61,7 +63,7 @@ def describe(pixels: Pixels, encoder: Encoder) -> Description:
         else:
             # A page with few words has room for groups of letters, which a close-up needs, and for coarse peaks.
             if words < _PAGE_BUDGET - _LEAST_PEAKS - 60:
-                words += keep(Kind.WORDS, (_PAGE_BUDGET - words) * 3 // 4, round(1.42 * size))
+                words += keep(Kind.WORDS, (_PAGE_BUDGET - words) * 3 // 4, size * LETTERS_SIDE // WORDS_SIDE)
             budget = max(_LEAST_PEAKS, _PAGE_BUDGET - words)
             sides = list(_PAGE_SIDES if budget > 1.5 * _LEAST_PEAKS else _PAGE_SIDES[1:3])
     # Finer scales have room for more triangles, and inherit what coarser ones could not use.
