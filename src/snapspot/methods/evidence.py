@@ -137,7 +137,8 @@ class Evidence:
         yield min(0.42 / self.agreement, by_texture if preview.is_cut_out else math.inf), _PARTLY
         # Products come in near shapes. Covers do not, and suffer more from glare.
         tolerance = 0.1 if self.detail < 4 else 0.185 if preview.is_cut_out or self.detail < 18 else 0.36
-        tolerance += 0.025 * min(max(0, self.votes - 7), 16) * (self.detail > 15)
+        if self.detail > 15 and self.agreement > 0.7:  # many triangles of its own say that it is no mere near shape
+            tolerance += 0.015 * min(max(0, self.votes - 7), 12)
         look = self.look
         if look.shape_error <= tolerance and self.agreement >= 0.42:
             yield look.shape_error / tolerance, "its shape differs"
