@@ -97,7 +97,8 @@ def main():
     words = [word for word in Path("/usr/share/dict/words").read_text().split() if word.isascii() and word.isalpha()]
     vocabulary, rows, books = words + COMMON * (len(words) // len(COMMON)), [], 0
     for size in (0, *options.sizes):
-        new = [filler / f"{number}.pdf" for number in range(books, books := size // BOOK_PAGES)]
+        new = [filler / f"{number}.pdf" for number in range(books, size // BOOK_PAGES)]
+        books = size // BOOK_PAGES
         for path in (path for path in new if not path.exists()):
             write_filler(path, path.stem, BOOK_PAGES, vocabulary)
         start = time.perf_counter()

@@ -13,6 +13,14 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # Not "nnan" or "ninf": kernels use infinity as a sentinel and must notice a degenerate fit.
 _FAST_MATH = {"reassoc", "contract", "arcp", "nsz", "afn"}
 
+# Numba widens arithmetic to 64 bits, and checks signed indices for wrapping around; either stops a loop from
+# vectorising. These casts narrow it again. To a type checker their results are plain numbers.
+float32 = cast(Callable[[Any], float], np.float32)
+int32, int64, uint16, uint32, uint64 = (
+    cast(Callable[[Any], int], kind) for kind in (np.int32, np.int64, np.uint16, np.uint32, np.uint64)
+)
+boolean = cast(Callable[[Any], bool], np.bool_)
+
 # glibc gives each large array back to the system and faults it in again, a tenth of a search's time, until it has
 # seen a larger one freed.
 np.empty(24 << 20, np.uint8)
@@ -23,7 +31,7 @@ def kernel(function: Function) -> Function:
 
     The cache notices edits to the kernel's own file only: after editing a kernel that another file's kernels call,
     delete `__pycache__`. Numba compiles a kernel afresh for each constant that another passes it, so those are
-    wrapped, as in `np.int64(1)`.
+    wrapped, as in `int64(1)`.
     """
     options = {"cache": True, "nogil": True, "fastmath": _FAST_MATH, "error_model": "numpy", "no_cfunc_wrapper": True}
     return cast(Function, numba.njit(**options)(function))

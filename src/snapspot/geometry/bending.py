@@ -7,7 +7,7 @@ along it. Anchors are the columns of a float32 array, so that loops over them ve
 import numpy as np
 
 from snapspot.arrays import Array
-from snapspot.compiled import kernel
+from snapspot.compiled import float32, kernel
 
 SHEET_X, SHEET_Y, PHOTO_X, PHOTO_Y, HOLD_XX, HOLD_XY, HOLD_YY, HOLD, BEND_X, BEND_Y = range(10)
 """HOLD_ is a 2 x 2 weight and HOLD its smaller eigenvalue. BEND_ is what the homography leaves over, on the sheet."""
@@ -106,9 +106,9 @@ def locate(anchors: Array, count: int, to_photo: Array, x: float, y: float, reac
     """Writes the affine map around a point of the sheet into `local`: its place in the photo, then the steps for x
     and for y. Anchors within about `reach` count most. Gives roughly the distance to the nearest anchors.
     """
-    x, y, softening = np.float32(x), np.float32(y), np.float32(reach * reach)
+    x, y, softening = float32(x), float32(y), float32(reach * reach)
     xs, ys, holds, us, vs = anchors[SHEET_X], anchors[SHEET_Y], anchors[HOLD], anchors[BEND_X], anchors[BEND_Y]
-    near = s = sx = sy = sxx = sxy = syy = su = sv = sux = suy = svx = svy = np.float32(0)
+    near = s = sx = sy = sxx = sxy = syy = su = sv = sux = suy = svx = svy = float32(0)
     for i in range(count):
         dx, dy = xs[i] - x, ys[i] - y
         closeness = softening / (softening + dx * dx + dy * dy)
@@ -131,13 +131,13 @@ def locate(anchors: Array, count: int, to_photo: Array, x: float, y: float, reac
     a, b, c = sxx / total - mx * mx + stiffness, sxy / total - mx * my, syy / total - my * my + stiffness
     pux, puy, pvx, pvy = sux / total - mu * mx, suy / total - mu * my, svx / total - mv * mx, svy / total - mv * my
     det = a * c - b * b
-    ux, uy = np.float32((c * pux - b * puy) / det), np.float32((a * puy - b * pux) / det)
-    vx, vy = np.float32((c * pvx - b * pvy) / det), np.float32((a * pvy - b * pvx) / det)
-    u0, v0 = np.float32(mu - ux * mx - uy * my), np.float32(mv - vx * mx - vy * my)
+    ux, uy = float32((c * pux - b * puy) / det), float32((a * puy - b * pux) / det)
+    vx, vy = float32((c * pvx - b * pvy) / det), float32((a * pvy - b * pvx) / det)
+    u0, v0 = float32(mu - ux * mx - uy * my), float32(mv - vx * mx - vy * my)
 
     # Edges and rules could not take part above, as they hold one way only. They correct the shift.
     xxs, xys, yys = anchors[HOLD_XX], anchors[HOLD_XY], anchors[HOLD_YY]
-    sxx = sxy = syy = su = sv = np.float32(0)
+    sxx = sxy = syy = su = sv = float32(0)
     for i in range(count):
         dx, dy = xs[i] - x, ys[i] - y
         w = softening / (softening + dx * dx + dy * dy)

@@ -33,7 +33,7 @@ class Alignment:
     @cached_property
     def homography(self) -> Array:
         """From the photo to fractions of the sheet."""
-        return self.to_sheet / np.array([*self.preview.size, 1])[:, None]
+        return np.asarray(self.to_sheet / np.array([*self.preview.size, 1])[:, None])
 
     @cached_property
     def region(self) -> Array:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from snapspot.arrays import Array, Pixels
-from snapspot.compiled import kernel
+from snapspot.compiled import float32, int32, int64, kernel, uint16, uint32, uint64
 from snapspot.geometry import bending
 
 CELL = 16
@@ -41,12 +41,12 @@ def inked(level: Pixels, box: Array, stride: int, faintest: float) -> Array:
         for y in range(top, top + CELL):
             line = level[y]
             for x in range(width):
-                sums[x] += np.int32(line[x])
-                squares[x] += np.int32(line[x]) * np.int32(line[x])
+                sums[x] += int32(line[x])
+                squares[x] += int32(line[x]) * int32(line[x])
         for column in range(across):
             left = min((first_x + column) * stride, width - CELL)
             total = energy = 0
-            for x in range(np.uint32(left), np.uint32(left + CELL)):
+            for x in range(uint32(left), uint32(left + CELL)):
                 total, energy = total + sums[x], energy + squares[x]
             contrast = np.sqrt(max(0.0, energy / CELL**2 - (total / CELL**2) ** 2))
             if contrast >= faintest:
@@ -72,33 +72,33 @@ def measure(level: Pixels, cells: Array) -> None:
 def sample(photo: Pixels, scale: float, local: Array, size: int, out: Array) -> None:
     """A square of `size` samples around `local`'s origin, bilinearly, from a level of the photo at `scale`."""
     height, width = photo.shape
-    flat, stride = photo.ravel(), np.uint64(width)
-    ux, uy = np.float32(local[2] * scale), np.float32(local[3] * scale)
-    vx, vy = np.float32(local[4] * scale), np.float32(local[5] * scale)
-    half = np.float32((size - 1) / 2)
-    x0 = np.float32(local[0] * scale - 0.5) - half * (ux + vx)
-    y0 = np.float32(local[1] * scale - 0.5) - half * (uy + vy)
-    right, bottom, zero = np.float32(width - 1.01), np.float32(height - 1.01), np.float32(0)
+    flat, stride = photo.ravel(), uint64(width)
+    ux, uy = float32(local[2] * scale), float32(local[3] * scale)
+    vx, vy = float32(local[4] * scale), float32(local[5] * scale)
+    half = float32((size - 1) / 2)
+    x0 = float32(local[0] * scale - 0.5) - half * (ux + vx)
+    y0 = float32(local[1] * scale - 0.5) - half * (uy + vy)
+    right, bottom, zero = float32(width - 1.01), float32(height - 1.01), float32(0)
     # Three loops, so that the first and the last vectorise. The middle one reads pixels two at a time.
-    count, per_row = size * size, np.float32(1 / size)
+    count, per_row = size * size, float32(1 / size)
     places, fractions = np.empty(count, np.uint32), np.empty((2, count), np.float32)
     for i in range(count):
-        row = np.floor((np.float32(np.int32(i)) + np.float32(0.5)) * per_row)
-        column = np.float32(np.int32(i)) - row * np.float32(size)
+        row = np.floor((float32(int32(i)) + float32(0.5)) * per_row)
+        column = float32(int32(i)) - row * float32(size)
         x, y = x0 + column * ux + row * vx, y0 + column * uy + row * vy
         x, y = x if x > zero else zero, y if y > zero else zero  # written so that NaN becomes 0
         x, y = x if x < right else right, y if y < bottom else bottom
         fractions[0, i], fractions[1, i] = x - np.floor(x), y - np.floor(y)
-        places[i] = np.int32(y) * np.int32(width) + np.int32(x)
+        places[i] = int32(y) * int32(width) + int32(x)
     for i in range(count):
-        at, one = np.uint64(places[i]), np.uint64(1)
-        upper_pair = np.uint16(flat[at] | np.uint16(flat[at + one]) << np.uint16(8))
-        lower_pair = np.uint16(flat[at + stride] | np.uint16(flat[at + stride + one]) << np.uint16(8))
-        places[i] = upper_pair | np.uint32(lower_pair) << np.uint32(16)
+        at, one = uint64(places[i]), uint64(1)
+        upper_pair = uint16(flat[at] | uint16(flat[at + one]) << uint16(8))
+        lower_pair = uint16(flat[at + stride] | uint16(flat[at + stride + one]) << uint16(8))
+        places[i] = upper_pair | uint32(lower_pair) << uint32(16)
     for i in range(count):
-        four = np.int32(places[i])
-        a, b = np.float32(np.int32(four & 255)), np.float32(np.int32(four >> 8 & 255))
-        c, d = np.float32(np.int32(four >> 16 & 255)), np.float32(np.int32(four >> 24 & 255))
+        four = int32(places[i])
+        a, b = float32(int32(four & 255)), float32(int32(four >> 8 & 255))
+        c, d = float32(int32(four >> 16 & 255)), float32(int32(four >> 24 & 255))
         upper, lower = a + fractions[0, i] * (b - a), c + fractions[0, i] * (d - c)
         out[i] = upper + fractions[1, i] * (lower - upper)
 
@@ -114,10 +114,10 @@ def match(level: Pixels, photo: Pixels, scale: float, cell: Array, radius: int, 
     length = -(-size * CELL // 32) * 32
     for i in range(length):
         template[i], mask[i] = 0, 0
-    left, top, mean = np.uint32(cell[X] - CELL / 2), np.uint32(cell[Y] - CELL / 2), cell[MEAN]
-    for y in range(np.uint32(CELL)):
-        for x in range(np.uint32(CELL)):
-            template[y * np.uint32(size) + x], mask[y * np.uint32(size) + x] = level[top + y, left + x] - mean, 1
+    left, top, mean = uint32(cell[X] - CELL / 2), uint32(cell[Y] - CELL / 2), cell[MEAN]
+    for y in range(uint32(CELL)):
+        for x in range(uint32(CELL)):
+            template[y * uint32(size) + x], mask[y * uint32(size) + x] = level[top + y, left + x] - mean, 1
     offset, norm = window[size * size // 2], CELL * cell[CONTRAST]
     for i in range(size * size):
         window[i] -= offset
@@ -127,7 +127,7 @@ def match(level: Pixels, photo: Pixels, scale: float, cell: Array, radius: int, 
         rows_variance = 0.0
         for y in range(CELL):
             row = template[y * size : y * size + CELL]
-            row_mean = total(row) / np.float32(CELL)
+            row_mean = total(row) / float32(CELL)
             rows_variance += CELL * row_mean**2
             for x in range(CELL):
                 row[x] -= ignored * row_mean
@@ -135,18 +135,18 @@ def match(level: Pixels, photo: Pixels, scale: float, cell: Array, radius: int, 
         for y in range(size):
             running = total(window[y * size : y * size + CELL])
             for dx in range(span):
-                row_sums[np.uint32(dx * size + y)] = running
-                running += window[np.uint32(y * size + dx + CELL)] - window[np.uint32(y * size + dx)]
-    best, best_x, best_y = np.float32(-9), 0, 0
+                row_sums[uint32(dx * size + y)] = running
+                running += window[uint32(y * size + dx + CELL)] - window[uint32(y * size + dx)]
+    best, best_x, best_y = float32(-9), 0, 0
     for dy in range(span):
         for dx in range(span):
-            start = np.uint32(dy * size + dx)
-            cross = plain = square = rows_square = np.float32(0)
-            for i in range(np.uint32(length)):
+            start = uint32(dy * size + dx)
+            cross = plain = square = rows_square = float32(0)
+            for i in range(uint32(length)):
                 value = window[start + i] * mask[i]
                 cross, plain, square = cross + value * template[i], plain + value, square + value * value
-            for i in range(np.uint32(CELL if ignored else 0)):
-                rows_square += row_sums[np.uint32(dx * size + dy) + i] ** 2
+            for i in range(uint32(CELL if ignored else 0)):
+                rows_square += row_sums[uint32(dx * size + dy) + i] ** 2
             variance = square - (1 - ignored) * plain * plain / CELL**2 - ignored * rows_square / CELL
             score = cross / (norm * np.sqrt(max(variance, 0) + 16))
             scores[dy * span + dx] = score
@@ -178,12 +178,12 @@ def match(level: Pixels, photo: Pixels, scale: float, cell: Array, radius: int, 
 @kernel
 def structure(level: Pixels, cell: Array) -> None:
     """Sets how firmly the cell holds in each direction: its structure tensor, scaled to a larger eigenvalue of 1."""
-    left, top, one = np.uint32(cell[X] - CELL / 2), np.uint32(cell[Y] - CELL / 2), np.uint32(1)
+    left, top, one = uint32(cell[X] - CELL / 2), uint32(cell[Y] - CELL / 2), uint32(1)
     xx = xy = yy = 0
-    for y in range(top, top + np.uint32(CELL - 1)):
-        for x in range(left, left + np.uint32(CELL - 1)):
-            falling = np.int32(level[y + one, x + one]) - np.int32(level[y, x])
-            rising = np.int32(level[y, x + one]) - np.int32(level[y + one, x])
+    for y in range(top, top + uint32(CELL - 1)):
+        for x in range(left, left + uint32(CELL - 1)):
+            falling = int32(level[y + one, x + one]) - int32(level[y, x])
+            rising = int32(level[y, x + one]) - int32(level[y + one, x])
             xx, xy, yy = xx + (falling + rising) ** 2, xy + falling**2 - rising**2, yy + (falling - rising) ** 2
     spread = np.sqrt((xx - yy) ** 2 / 4 + float(xy) ** 2)
     larger = (xx + yy) / 2 + spread + 1
@@ -213,9 +213,9 @@ def place(
         cell[SCORE] = UNSEEN
         return
     x, y = local[0], local[1]
-    settled = match(level, photo, scale, cell, np.int64(1), room)
+    settled = match(level, photo, scale, cell, int64(1), room)
     if not settled and cell[SCORE] > 0.4:
-        settled = match(level, photo, scale, cell, np.int64(1), room)
+        settled = match(level, photo, scale, cell, int64(1), room)
     if (not settled or cell[SCORE] < good) and widest > 1:
         local[0], local[1] = x, y
         if not match(level, photo, scale, cell, min(widest, max(3, int(1.5 + gap / 7))), room):
@@ -230,19 +230,19 @@ def refine(level: Pixels, photo: Pixels, scale: float, cell: Array, local: Array
     and the photo's in the last.
     """
     height, width = level.shape
-    patch, mean = terms[TERMS], np.float32(0)
+    patch, mean = terms[TERMS], float32(0)
     for row in range(CELL):
-        y = np.uint32(cell[Y] - CELL // 2 + row)
-        above, line, below = level[max(np.int64(y) - 1, 0)], level[y], level[min(np.int64(y) + 1, height - 1)]
+        y = uint32(cell[Y] - CELL // 2 + row)
+        above, line, below = level[max(int64(y) - 1, 0)], level[y], level[min(int64(y) + 1, height - 1)]
         for column in range(CELL):
-            x, i = np.uint32(cell[X] - CELL // 2 + column), np.uint32(row * CELL + column)
-            left, right = np.uint32(max(np.int64(x) - 1, 0)), np.uint32(min(np.int64(x) + 1, width - 1))
-            here, west, east = np.float32(line[x]), np.float32(line[left]), np.float32(line[right])
-            north, south = np.float32(above[x]), np.float32(below[x])
+            x, i = uint32(cell[X] - CELL // 2 + column), uint32(row * CELL + column)
+            left, right = uint32(max(int64(x) - 1, 0)), uint32(min(int64(x) + 1, width - 1))
+            here, west, east = float32(line[x]), float32(line[left]), float32(line[right])
+            north, south = float32(above[x]), float32(below[x])
             terms[0, i], terms[1, i], terms[2, i] = here, column - 7.5, row - 7.5
             terms[3, i], terms[4, i] = (east - west) / 2, (south - north) / 2
             terms[9, i], terms[10, i] = east + west - 2 * here, south + north - 2 * here
-            terms[11, i] = (np.float32(below[right]) + above[left] - above[right] - below[left]) / 4
+            terms[11, i] = (float32(below[right]) + above[left] - above[right] - below[left]) / 4
     for a in range(4):
         for i in range(CELL * CELL):
             terms[5 + a, i] = terms[3 + a % 2, i] * terms[1 + a // 2, i]
@@ -256,8 +256,8 @@ def refine(level: Pixels, photo: Pixels, scale: float, cell: Array, local: Array
         normal[a, a] = normal[a, a] * (1.03 if a > 2 else 1.0001) + 1
     unexplained = 1.0
     for attempt in range(4):
-        sample(photo, scale, local, np.int64(CELL), patch)
-        mean = total(patch) / np.float32(CELL**2)
+        sample(photo, scale, local, int64(CELL), patch)
+        mean = total(patch) / float32(CELL**2)
         patch -= mean
         for a in range(TERMS):
             weights[a] = projections[a] = _dot(terms, a, TERMS)
@@ -283,15 +283,15 @@ def refine(level: Pixels, photo: Pixels, scale: float, cell: Array, local: Array
 @kernel
 def total(values: Array) -> float:
     """As `values.sum()`, which Numba does not vectorise, and takes a second to compile."""
-    result = np.float32(0)
+    result = float32(0)
     for i in range(len(values)):
         result += values[i]
-    return result  # type: ignore[return-value]
+    return result
 
 
 @kernel
 def _dot(terms: Array, a: int, b: int) -> float:
-    total = np.float32(0)
+    total = float32(0)
     for i in range(terms.shape[1]):
         total += terms[a, i] * terms[b, i]
     return float(total)

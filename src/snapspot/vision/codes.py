@@ -5,7 +5,7 @@ from enum import IntEnum
 import numpy as np
 
 from snapspot.arrays import Array, Arrays, Pixels
-from snapspot.compiled import kernel
+from snapspot.compiled import float32, int32, kernel, uint64
 from snapspot.geometry import mesh
 from snapspot.vision import landmarks
 
@@ -58,7 +58,7 @@ def _sample(band: Array, frames: Array, grid: Array) -> Array:
     out = np.empty((len(frames), SAMPLES), np.float32)
     places = np.empty(SAMPLES, np.uint32)
     along, across = grid[0], grid[1]
-    right, bottom, zero = np.float32(width - 1), np.float32(height - 1), np.float32(0)
+    right, bottom, zero = float32(width - 1), float32(height - 1), float32(0)
     for i in range(len(frames)):
         x0, y0 = frames[i, 0, 0], frames[i, 0, 1]
         ux, uy, vx, vy = frames[i, 1, 0] - x0, frames[i, 1, 1] - y0, frames[i, 2, 0] - x0, frames[i, 2, 1] - y0
@@ -66,17 +66,17 @@ def _sample(band: Array, frames: Array, grid: Array) -> Array:
         for j in range(SAMPLES):
             x, y = x0 + along[j] * ux + across[j] * vx, y0 + along[j] * uy + across[j] * vy
             inside = (x >= zero) & (x <= right) & (y >= zero) & (y <= bottom)
-            places[j] = np.int32(y) * np.int32(width) + np.int32(x) if inside else 0
+            places[j] = int32(y) * int32(width) + int32(x) if inside else 0
             row[j] = inside
         for j in range(SAMPLES):
             row[j] *= flat[places[j]]
-        total = np.float32(1e-6)
+        total = float32(1e-6)
         for j in range(SAMPLES):
             total += abs(row[j])
-        gain = np.float32(SAMPLES) / total
+        gain = float32(SAMPLES) / total
         for j in range(SAMPLES):
             value = row[j] * gain
-            row[j] = value / np.sqrt(abs(value) + np.float32(0.3))
+            row[j] = value / np.sqrt(abs(value) + float32(0.3))
     return out
 
 
@@ -97,7 +97,7 @@ class Encoder:
 def _rectify(values: Array, bias: Array) -> Array:
     for i in range(len(values)):
         for j in range(len(bias)):
-            values[i, j] = max(values[i, j] + bias[j], np.float32(0))
+            values[i, j] = max(values[i, j] + bias[j], float32(0))
     return values
 
 
@@ -109,9 +109,9 @@ def _signs(values: Array, bias: Array, kind: int) -> tuple[Array, Array]:
         row = values[i]
         row[0] = 1e6 if kind else -1e6
         for word in range(2):
-            bits = np.uint64(0)
+            bits = uint64(0)
             for j in range(64):
-                bits |= np.uint64(row[64 * word + j] + bias[64 * word + j] > 0) << np.uint64(63 - j)
+                bits |= uint64(row[64 * word + j] + bias[64 * word + j] > 0) << uint64(63 - j)
             codes[i, word] = bits
         for j in range(KEY_BITS):
             margins[i, j] = abs(row[j] + bias[j])

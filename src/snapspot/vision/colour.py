@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from snapspot.arrays import Array, Pixels
-from snapspot.compiled import kernel
+from snapspot.compiled import float32, kernel
 from snapspot.geometry import bending
 from snapspot.vision.alignment import Alignment
 
@@ -70,10 +70,10 @@ def _band(values: Array, seen: Array) -> Array:
 def _opponents(image: Pixels, black: float) -> Array:
     """Brightness, and red against green and yellow against blue as shares of it."""
     out = np.empty((3, image.shape[0], image.shape[1]), np.float32)
-    floor = np.float32(255 * black / (1 - black))
+    floor = float32(255 * black / (1 - black))
     for y in range(image.shape[0]):
         for x in range(image.shape[1]):
-            red, green, blue = np.float32(image[y, x, 0]), np.float32(image[y, x, 1]), np.float32(image[y, x, 2])
+            red, green, blue = float32(image[y, x, 0]), float32(image[y, x, 1]), float32(image[y, x, 2])
             out[0, y, x] = (0.3 * red + 0.59 * green + 0.11 * blue + floor) / (255 + floor)
             total = (red + green + blue) / 3 + floor
             out[1, y, x], out[2, y, x] = 0.707 * (red - green) / total, 0.408 * (red + green - 2 * blue) / total
@@ -124,9 +124,9 @@ def _colours(sheet: Array, photo: Array, seen: Array) -> tuple[float, float, flo
     light, content, trust = values[4], values[5], values[6]
     tint_red = tint_yellow = mean_red = mean_yellow = saturation = 0.0
     for _ in range(3):
-        total = mean_red = mean_yellow = mean_own_red = mean_own_yellow = cross = energy = np.float32(1e-6)
+        total = mean_red = mean_yellow = mean_own_red = mean_own_yellow = cross = energy = float32(1e-6)
         for i in range(count):
-            w = trust[i] * light[i] * (np.float32(4) - np.float32(3) * content[i])  # white paper tells the tint best
+            w = trust[i] * light[i] * (float32(4) - float32(3) * content[i])  # white paper tells the tint best
             total, mean_red, mean_yellow = total + w, mean_red + w * red[i], mean_yellow + w * yellow[i]
             mean_own_red, mean_own_yellow = mean_own_red + w * own_red[i], mean_own_yellow + w * own_yellow[i]
             cross += w * (red[i] * own_red[i] + yellow[i] * own_yellow[i])

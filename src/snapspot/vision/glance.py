@@ -17,7 +17,7 @@ _TAPER = np.outer(*[np.hanning(_WINDOW)] * 2).astype(np.float32)
 
 def busyness(grey: Pixels) -> Array:
     """The amount of fine detail in each tile. It is capped, so that one strong edge counts for little."""
-    detail = cv2.min(cv2.absdiff(grey, cv2.blur(grey, (3, 3))), 10)  # type: ignore[call-overload]
+    detail = cv2.min(cv2.absdiff(grey, cv2.blur(grey, (3, 3))), 10)
     return halve(halve(halve(detail.astype(np.float32))))
 
 

@@ -6,7 +6,7 @@ A cell is looked for where the cells placed so far predict it. Once found, it is
 import numpy as np
 
 from snapspot.arrays import Array, Pixels
-from snapspot.compiled import kernel
+from snapspot.compiled import float32, int64, kernel
 from snapspot.geometry import bending
 from snapspot.geometry.bending import HOLD, HOLD_XX, HOLD_XY, HOLD_YY, PHOTO_X, PHOTO_Y, SHEET_X, SHEET_Y
 from snapspot.vision.cells import (
@@ -54,7 +54,8 @@ def grow(
     """Places `cells`, in their order, starting from the anchors `seeds`; a cell that scores `found` is an anchor.
 
     `zoom` is the sheet's pixels for each of the level's. Gives the new anchors and their homography from photo to
-    sheet. It gives up, with no anchors, if the first cells fail: late at a `keenness` of 0, and at 1 even if they match loosely.
+    sheet. It gives up, with no anchors, if the first cells fail: late at a `keenness` of 0, and at 1 even if they
+    match loosely.
     """
     first = seeds.shape[1]
     anchors = np.empty((bending.ROWS, first + len(cells)), np.float32)
@@ -84,7 +85,7 @@ def grow(
                 count,
                 to_photo,
                 max(found + 0.1, needed),
-                np.int64(WIDEST_SEARCH),
+                int64(WIDEST_SEARCH),
                 room,
             )
             if cell[SCORE] == UNSEEN:
@@ -136,7 +137,7 @@ def rematch(level: Pixels, photo: Pixels, scale: float, cells: Array) -> None:
     """Scores `cells` where they already lie."""
     room = np.zeros(ROOM, np.float32)
     for i in range(len(cells)):
-        match(level, photo, scale, cells[i], np.int64(1), room)
+        match(level, photo, scale, cells[i], int64(1), room)
 
 
 @kernel
@@ -144,7 +145,7 @@ def distances(cells: Array, zoom: float, seeds: Array) -> Array:
     """The square of each cell's distance from the nearest seed, plus a little of that from the first."""
     out = np.empty(len(cells), np.float32)
     for i in range(len(cells)):
-        x, y = np.float32(cells[i, X] * zoom), np.float32(cells[i, Y] * zoom)
+        x, y = float32(cells[i, X] * zoom), float32(cells[i, Y] * zoom)
         nearest = first = (seeds[SHEET_X, 0] - x) ** 2 + (seeds[SHEET_Y, 0] - y) ** 2
         for j in range(seeds.shape[1]):
             nearest = min(nearest, (seeds[SHEET_X, j] - x) ** 2 + (seeds[SHEET_Y, j] - y) ** 2)
@@ -164,11 +165,13 @@ def mend(level: Pixels, photo: Pixels, scale: float, cells: Array, good: float) 
     tries, mended = np.zeros(len(cells), np.int64), 0
     while len(fresh):
         newly, count = np.empty(len(poor), np.int64), 0
-        for i in poor:
+        for lost in range(len(poor)):
+            i = int(poor[lost])
             if cells[i, SCORE] >= good or tries[i] >= 3:
                 continue
             nearest, guide = (3.2 * CELL) ** 2, -1
-            for j in fresh:
+            for near in range(len(fresh)):
+                j = int(fresh[near])
                 apart = (xs[j] - xs[i]) ** 2 + (ys[j] - ys[i]) ** 2
                 if apart < nearest:
                     if cells[j, CORNER] == 0:
@@ -209,10 +212,10 @@ def settle(level: Pixels, photo: Pixels, scale: float, cell: Array) -> None:
 
 @kernel
 def _settle(level: Pixels, photo: Pixels, scale: float, cell: Array, good: float, room: Array, terms: Array) -> None:
-    match(level, photo, scale, cell, np.int64(2), room)
+    match(level, photo, scale, cell, int64(2), room)
     if 0.35 < cell[SCORE] < good + 0.05:
         refine(level, photo, scale, cell, cell[LOCAL : LOCAL + 6], terms)
-        match(level, photo, scale, cell, np.int64(1), room)
+        match(level, photo, scale, cell, int64(1), room)
 
 
 @kernel

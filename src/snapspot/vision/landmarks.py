@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from snapspot.arrays import Array, Pixels
-from snapspot.compiled import kernel
+from snapspot.compiled import float32, kernel, uint32
 
 WORD_EM = 8.5
 """The size of type, in pixels, that `words` is made for. It tolerates a quarter more or less."""
@@ -31,7 +31,7 @@ def peaks(grey: Pixels, faintest: float, most: int) -> tuple[list[Array], Array]
     """The bright and the dark peaks of a difference of Gaussians: up to `most` of each, well spread."""
     soft = cv2.GaussianBlur(cv2.LUT(grey, _LIGHTNESS), (9, 9), 1.5)
     wide = cv2.GaussianBlur(soft, (13, 13), 2.2)
-    bright, dark = _extrema(cv2.subtract(soft, wide), np.float32(faintest))
+    bright, dark = _extrema(cv2.subtract(soft, wide), float32(faintest))
     band = cv2.subtract(soft, box_blur(wide, 13))
     return [_strongest(points, most) for points in (bright, dark)], band
 
@@ -51,7 +51,7 @@ def _share_of_paper(grey: Pixels, paper: Pixels) -> Array:
     ink = np.empty(grey.shape, np.float32)
     for y in range(grey.shape[0]):
         for x in range(grey.shape[1]):
-            ink[y, x] = (np.float32(paper[y, x]) - np.float32(grey[y, x])) / (np.float32(paper[y, x]) + np.float32(8))
+            ink[y, x] = (float32(paper[y, x]) - float32(grey[y, x])) / (float32(paper[y, x]) + float32(8))
     return ink
 
 
@@ -66,21 +66,21 @@ def _blobs(band: Array) -> Array:
     runs = above = row_start = 0
     for y in range(height):
         row = band[y]
-        crossings, was_inside = np.uint32(0), False
+        crossings, was_inside = uint32(0), False
         for x in range(width):
-            inside = row[x] > np.float32(_WORD_EDGE)
+            inside = row[x] > float32(_WORD_EDGE)
             edges[crossings] = x
-            crossings = np.uint32(crossings + (inside != was_inside))
+            crossings = uint32(crossings + (inside != was_inside))
             was_inside = inside
         edges[crossings] = width
         above, row_start = row_start, runs
         for edge in range(0, crossings, 2):
             start, end = edges[edge], edges[edge + 1]
-            weight = moment = np.float32(0)
+            weight = moment = float32(0)
             for x in range(start, end):
-                value = min(row[x], np.float32(4 * _WORD_EDGE))
+                value = min(row[x], float32(4 * _WORD_EDGE))
                 weight += value
-                moment += value * np.float32(x)
+                moment += value * float32(x)
             parent[runs], starts[runs], ends[runs] = runs, start, end
             sums[runs, 0], sums[runs, 1], sums[runs, 2], sums[runs, 3] = end - start, weight, moment, weight * y
             while above < row_start and ends[above] <= start:
@@ -108,7 +108,7 @@ def _blobs(band: Array) -> Array:
 
 
 @kernel
-def _extrema(dog: Array, faintest: np.float32) -> tuple[Array, Array]:
+def _extrema(dog: Array, faintest: float) -> tuple[Array, Array]:
     """Maxima and minima to a fraction of a pixel, without those that could slide along an edge."""
     height, width = dog.shape
     found = np.empty((2, dog.size // 4 + 1, 3), np.float32)
@@ -155,9 +155,9 @@ def is_light_on_dark(grey: Pixels) -> bool:
     squares = cubes = 1e-9
     for y in range(2, grey.shape[0] - 2, 4):
         up, row, down = grey[y - 2], grey[y], grey[y + 2]
-        row_squares = row_cubes = np.float32(0)
+        row_squares = row_cubes = float32(0)
         for x in range(grey.shape[1] - 4):
-            detail = np.float32(4) * row[x + 2] - row[x] - row[x + 4] - up[x + 2] - down[x + 2]
+            detail = float32(4) * row[x + 2] - row[x] - row[x + 4] - up[x + 2] - down[x + 2]
             row_squares, row_cubes = row_squares + detail * detail, row_cubes + detail * detail * detail
         squares, cubes = squares + row_squares, cubes + row_cubes
     return bool(cubes > 0.4 * squares**1.5 / (grey.size / 4) ** 0.5)

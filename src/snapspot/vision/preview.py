@@ -25,7 +25,7 @@ UNREADABLE_SIDE = 224
 _HEADER = struct.Struct("<BHHI")
 """Bits for each grey, or 0 for a JPEG alone; width; height; the length of the greys."""
 _BYTES = np.arange(256, dtype=np.uint8)[:, None]
-_UNPACKED = {
+_UNPACKED: dict[int, Array] = {
     2: ((_BYTES >> np.arange(0, 8, 2, dtype=np.uint8) & 3) * 85).view(np.uint32).ravel(),
     4: ((_BYTES >> np.arange(0, 8, 4, dtype=np.uint8) & 15) * 17).view(np.uint16).ravel(),
 }
@@ -123,7 +123,7 @@ class Preview:
             return to_rgb(self.grey)
         ink = 255 - self._decode(cv2.IMREAD_COLOR_RGB).astype(np.float32)
         hues = cv2.resize((ink + 2) / (to_grey(ink)[..., None] + 2), self.size)
-        return (255 - np.minimum(hues * (255 - self.grey)[..., None], 255)).astype(np.uint8)
+        return np.asarray(255 - np.minimum(hues * (255 - self.grey)[..., None], 255), np.uint8)
 
     @cached_property
     def thumbnail(self) -> Pixels:

@@ -12,8 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from snapspot.arrays import Array, Pixels
-from snapspot.compiled import kernel
-
+from snapspot.compiled import boolean, float32, int64, kernel, uint32
 from snapspot.geometry import bending
 from snapspot.vision import cells
 from snapspot.vision.cells import CELL, CORNER, GAIN, GROUND, LOCAL, SCORE, TENSOR, X, Y
@@ -82,7 +81,7 @@ def compare(reading: Reading, colour: Callable[[], Pixels]) -> Strokes:
 
 
 def _tints(rgb: Pixels, some: Array, photo_width: float) -> Array:
-    """The shares of red and of blue at the cells. A thumb or a sticky note shows in them even if it is as light as paper."""
+    """The shares of red and of blue at the cells: a thumb or a sticky note shows, even if as light as paper."""
     x, y = (some[:, LOCAL : LOCAL + 2] * rgb.shape[1] / photo_width).astype(int).T
     values = rgb[y.clip(0, rgb.shape[0] - 1), x.clip(0, rgb.shape[1] - 1)].astype(np.float32) + 10
     shares: Array = values[:, ::2] / values.sum(1, keepdims=True)
@@ -93,9 +92,9 @@ def _tints(rgb: Pixels, some: Array, photo_width: float) -> Array:
 def _in_runs(places: Array, lacking: Array, hidden: Array) -> Array:
     """Counts a cell only beside another that lacks strokes too, and not at the rim of something that hides them."""
     out = np.zeros(len(places), np.float32)
-    for i in np.flatnonzero(lacking):
+    for i in range(len(places)):
         company = 0.0
-        for j in range(len(places)):
+        for j in range(len(places) if lacking[i] else 0):
             if max(abs(places[i, 0] - places[j, 0]), abs(places[i, 1] - places[j, 1])) <= CELL:
                 company += -9.0 if hidden[j] else lacking[j] * (i != j)
         out[i] = lacking[i] * min(max(company, 0), 1)
@@ -146,12 +145,12 @@ def _examine(
     usable = ~doubtful & (seen[:, GROUND] > 8)
     sample, sampled = np.empty(len(seen), np.int64), 0
     for i in range(0, len(seen), 1 + len(seen) // (2 * _SAMPLES)):
-        if _measure(level, photo, scale, seen[i], out[i], terms, np.bool_(False)):
+        if _measure(level, photo, scale, seen[i], out[i], terms, boolean(False)):
             sample[sampled], sampled = i, sampled + 1
     suspects, suspected = np.empty(len(seen), np.int64), 0
     apart = np.empty(len(seen), np.float32)
-    for i in np.flatnonzero(doubtful):
-        if not _measure(level, photo, scale, seen[i], out[i], terms, np.bool_(False)):
+    for i in range(len(seen)):
+        if not doubtful[i] or not _measure(level, photo, scale, seen[i], out[i], terms, boolean(False)):
             continue
         if not cells.in_view(seen[i, LOCAL : LOCAL + 6], photo, scale, 0.7 * CELL):
             continue
@@ -161,12 +160,12 @@ def _examine(
         total = support = likeness = presence = contrast = white = 1e-9
         wanted, guide = 4, -1
         for _ in range(16):
-            j = np.argmin(apart)
+            j = int(np.argmin(apart))
             if apart[j] == np.inf or not wanted:
                 break
             weight = nearness = 1 / (1 + apart[j] / (2 * CELL) ** 2)
             apart[j] = np.inf
-            usable[j] = _measure(level, photo, scale, seen[j], out[j], terms, np.bool_(False))
+            usable[j] = _measure(level, photo, scale, seen[j], out[j], terms, boolean(False))
             if usable[j]:
                 guide = j if guide < 0 or out[j, LIKENESS] > out[guide, LIKENESS] + 0.05 else guide
                 weight *= max(out[j, LIKENESS], 0.1) ** 4  # a neighbour may lie in the same changed field
@@ -175,7 +174,7 @@ def _examine(
                 contrast, support = contrast + weight * seen[j, GAIN] / seen[j, GROUND], support + nearness
         out[i, USUAL_LIKENESS], out[i, USUAL_PRESENCE], out[i, SUPPORT] = likeness / total, presence / total, support
         if 0.15 < out[i, LIKENESS] < 0.85 * likeness / total:
-            _measure(level, photo, scale, seen[i], out[i], terms, np.bool_(True))
+            _measure(level, photo, scale, seen[i], out[i], terms, boolean(True))
         if out[i, LIKENESS] < 0.85 * likeness / total and guide >= 0:
             _look_again(
                 level, photo, scale, seen[i], seen[guide], to_sheet, zoom, 0.9 * likeness / total, out[i], terms
@@ -209,19 +208,19 @@ def _look_again(
     local[4], local[5] = bending.apply(to_photo, x, y + zoom)
     for i in range(2, 6):
         local[i] -= local[i % 2]
-    cells.match(level, photo, scale, trial, np.int64(3), np.zeros(cells.ROOM, np.float32))
-    _measure(level, photo, scale, trial, measured, terms, np.bool_(False))
+    cells.match(level, photo, scale, trial, int64(3), np.zeros(cells.ROOM, np.float32))
+    _measure(level, photo, scale, trial, measured, terms, boolean(False))
     if measured[LIKENESS] >= wanted:
         out[LIKENESS], out[PRESENCE] = measured[LIKENESS], measured[PRESENCE]
 
 
 @kernel
 def _load(level: Pixels, photo: Pixels, scale: float, cell: Array, local: Array, terms: Array) -> None:
-    left, top = np.uint32(cell[X] - CELL / 2), np.uint32(cell[Y] - CELL / 2)
-    for y in range(np.uint32(CELL)):
-        for x in range(np.uint32(CELL)):
-            terms[0, y * np.uint32(CELL) + x] = level[top + y, left + x]
-    cells.sample(photo, scale, local, np.int64(CELL), terms[-1])
+    left, top = uint32(cell[X] - CELL / 2), uint32(cell[Y] - CELL / 2)
+    for y in range(uint32(CELL)):
+        for x in range(uint32(CELL)):
+            terms[0, y * uint32(CELL) + x] = level[top + y, left + x]
+    cells.sample(photo, scale, local, int64(CELL), terms[-1])
 
 
 @kernel
@@ -241,12 +240,12 @@ def _measure(level: Pixels, photo: Pixels, scale: float, cell: Array, out: Array
     # Print runs along or across a sheet: the line's direction is the one with less change.
     step = 1 if cell[TENSOR] <= 1.6 * cell[TENSOR + 2] else CELL
     sheet, patch = terms[0], terms[-1]
-    cross = own = theirs = np.float32(1e-3)
-    for i in range(np.uint32(CELL * CELL - 2 * step)):
-        inside = np.float32((step > 1) | (i & np.uint32(CELL - 1) < CELL - 2))
+    cross = own = theirs = float32(1e-3)
+    for i in range(uint32(CELL * CELL - 2 * step)):
+        inside = float32((step > 1) | (i & uint32(CELL - 1) < CELL - 2))
         a, b = (
-            (sheet[i + np.uint32(2 * step)] - sheet[i]) * inside,
-            (patch[i + np.uint32(2 * step)] - patch[i]) * inside,
+            (sheet[i + uint32(2 * step)] - sheet[i]) * inside,
+            (patch[i + uint32(2 * step)] - patch[i]) * inside,
         )
         cross, own, theirs = cross + a * b, own + a * a, theirs + b * b
     likeness = cross / np.sqrt(own * (theirs + CELL**2))
@@ -257,8 +256,8 @@ def _measure(level: Pixels, photo: Pixels, scale: float, cell: Array, out: Array
     for place in range(CELL - 2):
         energy = 0.0
         for other in range(CELL):
-            at = np.uint32(place * step + other * (CELL // step))
-            energy += (sheet[at + np.uint32(2 * step)] - sheet[at]) ** 2
+            at = uint32(place * step + other * (CELL // step))
+            energy += (sheet[at + uint32(2 * step)] - sheet[at]) ** 2
         spread += energy * energy
     out[STRENGTH] = np.sqrt(own) / (2 * CELL) if own * own > 3.2 * spread else 0.01
     out[BRIGHTNESS] = cells.total(patch) / CELL**2

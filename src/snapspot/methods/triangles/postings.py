@@ -10,7 +10,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from snapspot.arrays import Array, Arrays
-from snapspot.compiled import bits_set, kernel, prefetch
+from snapspot.compiled import bits_set, int64, kernel, prefetch, uint64
 from snapspot.methods.protocol import Allocate, Segment
 from snapspot.vision.codes import KEY_BITS
 
@@ -92,9 +92,9 @@ def _directory_size(postings: int) -> int:
 
 @kernel
 def _count(codes: Array, owners: Array, places: Array, starts: Array) -> None:
-    shift = np.uint64(64 - bits_set(np.uint64(len(starts) - 2)))
+    shift = uint64(64 - bits_set(uint64(len(starts) - 2)))
     for i in range(len(codes)):
-        starts[np.int64(codes[i, 0] >> shift) + 1] += places[owners[i]] >= 0
+        starts[int64(codes[i, 0] >> shift) + 1] += places[owners[i]] >= 0
 
 
 @kernel
@@ -102,7 +102,7 @@ def _scatter(
     codes: Array, owners: Array, places: Array, frames: Array, ends: Array, new_codes: Array, new_owners: Array,
     new_frames: Array,
 ) -> None:  # fmt: skip
-    shift = np.uint64(64 - bits_set(np.uint64(len(ends) - 2)))
+    shift = uint64(64 - bits_set(uint64(len(ends) - 2)))
     for i in range(len(codes)):
         if places[owners[i]] >= 0:
             at = ends[codes[i, 0] >> shift]
@@ -115,7 +115,7 @@ def _scatter(
 def probes(codes: Array, margins: Array, prefix: int, count: int) -> Array:
     """For each code, the `count` prefixes under which its true match most likely lies."""
     doubtful = min(_DOUBTFUL_BITS, prefix - 1)
-    flips = _FLIPS[_FLIPS < 1 << doubtful][:count]
+    flips = _FLIPS[1 << doubtful > _FLIPS][:count]
     keys = np.empty((len(codes), len(flips)), np.int64)
     masks = np.zeros(KEY_BITS, np.int64)
     for i in range(len(codes)):
@@ -128,7 +128,7 @@ def probes(codes: Array, margins: Array, prefix: int, count: int) -> Array:
                 rank += row[other] == row[bit]
             masks[rank] = 1 << prefix - 1 - bit
         for j in range(len(flips)):
-            key = np.int64(codes[i, 0] >> np.uint64(64 - prefix))
+            key = int64(codes[i, 0] >> uint64(64 - prefix))
             for rank in range(_DOUBTFUL_BITS):
                 key ^= masks[rank] * (flips[j] >> rank & 1)
             keys[i, j] = key
@@ -159,8 +159,8 @@ def _search(
 ) -> tuple[Array, Array]:  # fmt: skip
     hits = np.full((len(queries), nearest, 3), NO_HIT, np.int64)
     odds = np.zeros(len(queries), np.int64)
-    spare = np.int64(bits_set(np.uint64(len(starts) - 2))) - prefix
-    shift, all_wanted = np.uint64(64 - prefix), len(queries) > 0 and wanted.all()
+    spare = int64(bits_set(uint64(len(starts) - 2))) - prefix
+    shift, all_wanted = uint64(64 - prefix), len(queries) > 0 and wanted.all()
     # Reading all the ranges first lets the processor wait for many cache misses at once.
     ranges = np.empty((len(queries), keys.shape[1], 2), np.uint64)
     for i in range(len(queries)):
@@ -171,22 +171,22 @@ def _search(
     for i in range(len(queries)):
         high, low = queries[i, 0], queries[i, 1]
         for j in range(keys.shape[1] * (i + 1 < len(queries))):
-            for at in range(ranges[i + 1, j, 0], min(ranges[i + 1, j, 1], ranges[i + 1, j, 0] + np.uint64(24)), 4):
-                prefetch(codes.ctypes.data + np.uint64(16) * at)
+            for at in range(ranges[i + 1, j, 0], min(ranges[i + 1, j, 1], ranges[i + 1, j, 0] + uint64(24)), 4):
+                prefetch(codes.ctypes.data + uint64(16) * at)
         for j in range(keys.shape[1]):
-            key = np.uint64(keys[i, j])
+            key = uint64(keys[i, j])
             for block in range(ranges[i, j, 0], ranges[i, j, 1], near.shape[1]):
                 # Without a branch, which crowded lists would make unpredictable.
-                count = np.uint64(0)
-                for at in range(np.uint64(block), min(ranges[i, j, 1], np.uint64(block + near.shape[1]))):
-                    first = flat[np.uint64(2) * at]
-                    distance = bits_set(first ^ high) + bits_set(flat[np.uint64(2) * at + np.uint64(1)] ^ low)
+                count = uint64(0)
+                for at in range(uint64(block), min(ranges[i, j, 1], uint64(block + near.shape[1]))):
+                    first = flat[uint64(2) * at]
+                    distance = bits_set(first ^ high) + bits_set(flat[uint64(2) * at + uint64(1)] ^ low)
                     near[0, count], near[1, count] = at, distance
-                    count += np.uint64((distance <= FARTHEST) & (first >> shift == key))
+                    count += uint64((distance <= FARTHEST) & (first >> shift == key))
                 for k in range(count):
-                    at, distance = np.uint64(near[0, k]), near[1, k]
+                    at, distance = uint64(near[0, k]), near[1, k]
                     if all_wanted or wanted[owners[at]]:
-                        odds[i] += ODDS[np.uint64(distance)]
+                        odds[i] += ODDS[uint64(distance)]
                         if distance <= hits[i, nearest - 1, ORDER] >> 56:
                             tie = (ranks[owners[at]] ^ frames[at] * 0x2545F4914F6CDD1D) >> 8 & (1 << 56) - 1
                             _keep(hits, i, distance << 56 | tie, sheets[owners[at]], frames[at])

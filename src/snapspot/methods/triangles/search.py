@@ -23,6 +23,8 @@ _PITCH = 10.8
 """Pixels from line to line at which words are found best."""
 _NEAREST, _NEAREST_AMONG_TIES = 6, 48
 _MOST_TRIANGLES = 3000
+_COST_OF_A_TRY = 150
+"""In triangles looked up."""
 _PATIENCE, _PATIENCE_WITH_TEXT = 14000, 6500
 """Triangles to look up before giving up. Clear text that matches nothing is soon known to be absent."""
 
@@ -54,7 +56,7 @@ class Search:
             self._search_crowd()
             if self.hearing.accepted:
                 doubts += 1
-                if doubts > 2 or max(one.confidence for one in self.hearing.accepted) > 0.95:
+                if doubts > 2 or any(one.is_sure for one in self.hearing.accepted):
                     break
             if self._spent > (_PATIENCE_WITH_TEXT if text_side and self._mostly_pages else _PATIENCE):
                 break
@@ -147,7 +149,9 @@ class Search:
         return leader
 
     def _try(self, candidate: Candidate) -> None:
+        is_retry = candidate.sheet in self._tried
         self._tried[candidate.sheet] = candidate.votes
+        self._spent += _COST_OF_A_TRY
         frames = candidate.on_sheet
         grain = float(np.sqrt(np.square(frames[:, 1] - frames[:, 0]).sum(1))[: candidate.agreeing].mean())
         seeds = Seeds(
@@ -155,7 +159,7 @@ class Search:
         )
         evidence = self.hearing.try_seeds(candidate.sheet, seeds)
         # On a repeating pattern, hits that are a period apart join one group. The least repeated hits are safer alone.
-        for hit in np.argsort(-candidate.shares, kind="stable")[: 3 * (candidate.votes > 2.5)]:
+        for hit in np.argsort(-candidate.shares, kind="stable")[: (1 if is_retry else 3) * (candidate.votes > 2.5)]:
             if evidence and (evidence.agreement > 0.7 or evidence.objection is None):
                 break
             evidence = self.hearing.try_seeds(candidate.sheet, Seeds(candidate.in_photo[hit], frames[hit], 3, grain))
@@ -176,7 +180,7 @@ class Search:
                 if weight >= enough and not self.hearing.has_settled(sheet):
                     self.hearing.try_seeds(sheet, crowds.seeds_like(best.alignment))
                 enough = enough or 0.7 * weight * any(
-                    one.sheet == sheet and one.confidence > 0.95 for one in self.hearing.accepted
+                    one.sheet == sheet and one.load < 0.7 for one in self.hearing.accepted
                 )
 
     def _widen(self, rung: Rung, leader: Candidate | None) -> None:

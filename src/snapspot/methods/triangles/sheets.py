@@ -4,11 +4,11 @@ import cv2
 import numpy as np
 
 from snapspot.arrays import Array, Pixels
+from snapspot.media.raster import to_grey
 from snapspot.methods.protocol import Description
 from snapspot.methods.triangles import postings
 from snapspot.vision import codes, landmarks
 from snapspot.vision.codes import Encoder, Kind
-from snapspot.media.raster import to_grey
 from snapspot.vision.preview import PAGE_SIDE
 from snapspot.vision.pyramid import Pyramid
 

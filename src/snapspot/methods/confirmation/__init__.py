@@ -11,7 +11,8 @@ import numpy as np
 from snapspot.arrays import Array
 from snapspot.geometry import placement
 from snapspot.media.photo import Photo
-from snapspot.methods.evidence import Evidence
+from snapspot.methods.confirmation import rivals
+from snapspot.methods.confirmation.rules import OTHER_PRINT, Verdict
 from snapspot.methods.protocol import Collection, Finding, Placement, Refusal
 from snapspot.vision import glance
 from snapspot.vision.alignment import Seeds, align, flatten
@@ -29,19 +30,19 @@ class Hearing:
         self.pyramid = Pyramid(
             photo.grey(_PAGE_SIDE if expect_page else _PICTURE_SIDE, not expect_page), max(photo.size), photo.grey
         )
-        self.accepted: list[Evidence] = []
-        self._verdicts: dict[tuple[int, ...], list[Evidence]] = {}
-        self.refused: dict[int, Evidence] = {}
+        self.accepted: list[Verdict] = []
+        self._winners_of: dict[tuple[int, ...], list[Verdict]] = {}
+        self.refused: dict[int, Verdict] = {}
         self._unplaced: dict[int, float] = {}
 
-    def try_seeds(self, sheet: int, seeds: Seeds) -> Evidence | None:
+    def try_seeds(self, sheet: int, seeds: Seeds) -> Verdict | None:
         alignment = align(self._collection.preview(sheet), self.pyramid, seeds)
         if alignment is None:
             self.mention(sheet)
             return None
-        evidence = Evidence(sheet, alignment, self.photo, seeds.votes)
+        evidence = Verdict(sheet, alignment, self.photo, seeds.votes)
         if evidence.is_worth_flattening:
-            flat = Evidence(sheet, flatten(alignment), self.photo, seeds.votes)
+            flat = Verdict(sheet, flatten(alignment), self.photo, seeds.votes)
             evidence = flat if evidence.is_improved_by(flat) else evidence
         if evidence.objection is None:
             self.accepted += [evidence] * (
@@ -51,7 +52,7 @@ class Hearing:
             self.refused[sheet] = evidence
         return evidence
 
-    def try_placement(self, sheet: int, homography: Array) -> Evidence | None:
+    def try_placement(self, sheet: int, homography: Array) -> Verdict | None:
         """Tries a sheet from a rough homography, such as the last frame's."""
         region = placement.region(homography, self.photo.size)
         if len(region) < 3:
@@ -74,38 +75,37 @@ class Hearing:
         refused = self.refused.get(sheet)
         return self.has_accepted(sheet) or bool(refused and refused.agreement > 0.9 and refused.alignment.bend < 2)
 
-    def sightings(self) -> list[list[Evidence]]:
+    def sightings(self) -> list[list[Verdict]]:
         """For each part of the photo that accepted sheets claim, the best of them and any that it does not beat."""
-        groups: list[list[Evidence]] = []
+        groups: list[list[Verdict]] = []
         for evidence in sorted(self.accepted, key=lambda one: -one.detail * one.agreement):
             group = next((group for group in groups if group[0].covers(evidence)), None)
             if group is None:
                 groups.append([evidence])
             else:
                 group.append(evidence)
-        sightings: dict[int, list[Evidence]] = {}
+        sightings: dict[int, list[Verdict]] = {}
         for tied in map(self._winners, groups):
-            if tied[0].is_one_of(list(self.refused.values())):
+            if rivals.passed_by_luck(tied[0], self.refused.values()):
                 continue
             doubts = [
-                one for one in self.refused.values() if not self.has_accepted(one.sheet) and one.keeps_in_doubt(tied[0])
+                one
+                for one in self.refused.values()
+                if not self.has_accepted(one.sheet) and rivals.keeps_in_doubt(one, tied[0])
             ]
             sightings.setdefault(tied[0].sheet, tied + doubts)  # two copies of one thing are one answer
         return list(sightings.values())
 
-    def _winners(self, group: list[Evidence]) -> list[Evidence]:
+    def _winners(self, group: list[Verdict]) -> list[Verdict]:
         key = tuple(map(id, group))
-        if key not in self._verdicts:
-            best = group[0]
-            for rival in group[1:]:
-                best = rival if rival.beats(best) else best
-            self._verdicts[key] = [best, *(rival for rival in group if rival is not best and not best.beats(rival))]
-        return self._verdicts[key]
+        if key not in self._winners_of:
+            self._winners_of[key] = rivals.winners(group)
+        return self._winners_of[key]
 
     def finding(self) -> Finding:
         sightings = self.sightings()
         refused = sorted(self.refused.values(), key=lambda one: -one.score)
-        beaten = "a look-alike fits the photo better" if sightings else "it has other print than the photo"
+        beaten = "a look-alike fits the photo better" if sightings else OTHER_PRINT
         refusals: dict[int, Refusal] = {}
         for refusal in (
             *(Refusal(one.sheet, one.score, beaten) for one in self.accepted),
@@ -126,7 +126,7 @@ class Hearing:
             None if sightings else self._advice(refused),
         )
 
-    def _advice(self, refused: list[Evidence]) -> str:
+    def _advice(self, refused: list[Verdict]) -> str:
         """Why nothing was found, and what to do about it."""
         if refused and refused[0].is_near_miss:
             return f"a look-alike is in the collection, but {refused[0].objection}"
