@@ -90,7 +90,7 @@ def grid_points(edges: Pixels, cells: int) -> Array:
     """The centres of the cells that hold a contour, in a square grid of side 2R: x and y from O."""
     rows, columns = np.nonzero(edges)
     taken = np.unique(np.floor((np.column_stack([columns, rows]) - CENTRE) * cells / (2 * RADIUS)), axis=0)
-    return ((taken + 0.5) * 2 * RADIUS / cells).astype(np.float32)
+    return np.asarray((taken + 0.5) * 2 * RADIUS / cells, np.float32)
 
 
 @kernel
