@@ -8,6 +8,7 @@ import li
 # Table I of Dang et al.: video accuracy, seconds a frame, millions of descriptors. Their LLAH used letters.
 PUBLISHED = {
     "srif": (0.908, 0.38, 22.6),
+    "llah": (0.481, 1.06, 22.6),
     "llah-letters": (0.481, 1.06, 22.6),
     "sift": (0.732, 1.28, 8.1),
     "surf": (0.926, 3.06, 15.7),
@@ -100,11 +101,11 @@ def plot(results, path):
     pages.grid(alpha=0.3)
     measured = _measured(results, li)
     labels = [li.ROWS[row].label.strip("`") for row in measured]
-    bars = pictures.barh(labels, [fmean(result["groups"]) for result in measured.values()], color="#9dbcd9")
-    pictures.bar_label(bars, [f"{result['ms'][2]:,.0f} ms" for result in measured.values()], padding=3)
+    pictures.barh(labels, [fmean(result["groups"]) for result in measured.values()], color="#9dbcd9")
     for at, result in enumerate(measured.values()):
         pictures.plot(result["groups"], [at] * li.GROUPS, "|", color="#23486b", alpha=0.6)
-    pictures.set(xlabel="mean reciprocal rank; a tick for each group", xlim=(0, 1.2))
+        pictures.text(1.23, at, f"{result['ms'][2]:,.0f} ms", ha="right", va="center")
+    pictures.set(xlabel="mean reciprocal rank; a tick for each group", xlim=(0, 1.25), xticks=[0, 0.25, 0.5, 0.75, 1])
     pictures.set_title("Li et al.: simulated photos", size=11)
     pictures.invert_yaxis()
     figure.savefig(path, dpi=100)

@@ -42,5 +42,5 @@ def test_the_command_runs_both_experiments(tmp_path):
     command = [sys.executable, BENCHMARK, tmp_path / "work", *options, "--rows", "llah", "contour"]
     done = subprocess.run(command, capture_output=True, encoding="utf-8", errors="replace", check=False)
     assert done.returncode == 0, done.stderr
-    assert "| `llah` | 1 | 100% | 100% | 100% |" in done.stdout
+    assert "| `llah` | 2 | 1 | 100% | 100% | 100% |" in done.stdout
     assert np.mean(json.loads((tmp_path / "work" / "results.json").read_text())["li"]["contour"]["groups"]) > 0.8
