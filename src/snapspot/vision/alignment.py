@@ -14,6 +14,8 @@ from snapspot.vision.preview import Preview
 from snapspot.vision.pyramid import Pyramid
 
 _MOST_CELLS = 1100
+_STRIDES = (200, 16), (110, 12), (-1, 8)
+"""For a view of more than so many pixels across, cells lie so far apart."""
 
 
 @dataclass
@@ -133,7 +135,7 @@ def align(preview: Preview, photo: Pyramid, pairs: Seeds) -> Alignment | None:
     zoom = max(finest, 1 << round(math.log2(max(1, coarseness))))
     while zoom >= finest:
         level = preview.level(zoom)
-        stride = cells.CELL if in_view / zoom > 200 else 12 if in_view / zoom > 110 else 8
+        stride = next(step for least, step in _STRIDES if in_view / zoom > least)
         inked = result.inked(zoom, stride)
         inked = inked[np.argsort(growth.distances(inked, float(zoom), result.anchors))]
         keenness = 0.0 if pairs.strong else 1.0 if preview.is_page and zoom == finest else 0.5

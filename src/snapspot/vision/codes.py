@@ -36,9 +36,9 @@ def _spiral(radius: float) -> Array:
 _GRID = _spiral(1.35)
 
 
-def detect(grey: Pixels, kind: Kind, most: int, faintest: float = 0.5) -> tuple[list[Array], Array]:
-    """Sets of points, and the image to sample between them."""
-    return landmarks.words(grey) if kind == Kind.WORDS else landmarks.peaks(grey, faintest, most)
+def detect(grey: Pixels, kind: Kind, most: int, faintest: float = 1.0) -> tuple[list[Array], Array]:
+    """Sets of points, and the image to sample between them. `faintest` scales the least contrast of a point."""
+    return landmarks.words(grey, faintest) if kind == Kind.WORDS else landmarks.peaks(grey, 0.5 * faintest, most)
 
 
 def triangles(point_sets: list[Array], kind: Kind, thorough: bool = False) -> Array:

@@ -18,13 +18,13 @@ _WORD_AREAS = 14, 900
 _CLOSING = np.ones((7, 7), np.uint8)
 
 
-def words(grey: Pixels) -> tuple[list[Array], Array]:
+def words(grey: Pixels, faintest: float = 1.0) -> tuple[list[Array], Array]:
     """Centroids of the blobs that dark words melt into."""
     # Dividing by the paper's own brightness takes out shadows and the edge of the page.
     ink = _share_of_paper(grey, cv2.morphologyEx(grey, cv2.MORPH_CLOSE, _CLOSING))
     soft = cv2.GaussianBlur(ink, (7, 7), 1.2)
     band = cv2.subtract(soft, box_blur(soft, 11))
-    return [_blobs(band)], band
+    return [_blobs(band, float32(_WORD_EDGE * faintest))], band
 
 
 def peaks(grey: Pixels, faintest: float, most: int) -> tuple[list[Array], Array]:
@@ -56,7 +56,7 @@ def _share_of_paper(grey: Pixels, paper: Pixels) -> Array:
 
 
 @kernel
-def _blobs(band: Array) -> Array:
+def _blobs(band: Array, edge_level: float) -> Array:
     """Weighted centroids of the 4-connected blobs above the edge level, joined run by run."""
     height, width = band.shape
     most = height * (width // 2 + 1)
@@ -68,7 +68,7 @@ def _blobs(band: Array) -> Array:
         row = band[y]
         crossings, was_inside = uint32(0), False
         for x in range(width):
-            inside = row[x] > float32(_WORD_EDGE)
+            inside = row[x] > edge_level
             edges[crossings] = x
             crossings = uint32(crossings + (inside != was_inside))
             was_inside = inside
@@ -78,7 +78,7 @@ def _blobs(band: Array) -> Array:
             start, end = edges[edge], edges[edge + 1]
             weight = moment = float32(0)
             for x in range(start, end):
-                value = min(row[x], float32(4 * _WORD_EDGE))
+                value = min(row[x], float32(4) * edge_level)
                 weight += value
                 moment += value * float32(x)
             parent[runs], starts[runs], ends[runs] = runs, start, end

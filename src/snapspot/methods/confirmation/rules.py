@@ -82,7 +82,7 @@ def _of_print(seen: Evidence) -> Tests:
     disorder = max(miss / 0.15, bend / 2)
     if along:
         disorder = max(along / 0.56, across / 0.38, miss / 0.23, bend * (0.72 - strokes.likeness))
-    yield min((1 - strokes.likeness) / 0.28, disorder), OTHER_PRINT
+    yield min((1 - strokes.likeness) / 0.33, disorder), OTHER_PRINT
 
     # Other type moves each letter along its line, and not across. Paper cannot bend so.
     if strokes.likeness > 0.6 and bend > 1:
@@ -97,7 +97,7 @@ def _of_print(seen: Evidence) -> Tests:
     # Far from cells that agree, print may lie beyond a fold.
     allowed += strokes.inked * min(0.025 + 0.025 * max(0, bend - 2.5), 0.18)
     yield strokes.missing / allowed, OTHER_PRINT
-    if seen.alignment.preview.has_colour and bend < 3:
+    if seen.alignment.preview.has_colour and bend < 1.5:
         yield from _of_colour(seen)
 
 
@@ -107,16 +107,16 @@ def _of_picture(seen: Evidence) -> Tests:
     yield 0.22 / max(seen.agreement, 0.01), PARTLY
     yield min(0.42 / seen.agreement, by_texture if preview.is_cut_out else math.inf), PARTLY
 
+    look = seen.look
     # Products come in near shapes. Covers do not, and suffer more from glare.
     tolerance = 0.1 if seen.detail < 4 else 0.185 if preview.is_cut_out or seen.detail < 18 else 0.36
-    if seen.detail > 15 and seen.agreement > 0.7:  # many triangles of its own say that it is no mere near shape
+    if seen.detail > 15 and seen.agreement > 0.68:  # many triangles of its own say that it is no mere near shape
         tolerance += 0.015 * min(max(0, seen.votes - 7), 12)
     elif seen.votes < 3:
         tolerance = min(tolerance, 0.15)
-    look = seen.look
     if look.shape_error <= tolerance and seen.agreement >= 0.42:
         yield look.shape_error / tolerance, "its shape differs"
-        yield min(look.extra / 0.45, 10 / (seen.texture + 0.3 * seen.votes + 0.01)), "the photo shows more than it does"
+        yield min(look.extra / 0.5, 10 / (seen.texture + 0.3 * seen.votes + 0.01)), "the photo shows more than it does"
     else:
         yield by_texture, "its shape differs"
         yield _of_texture(seen), "its details differ"
@@ -143,6 +143,7 @@ def _of_texture(seen: Evidence) -> float:
     # A real thing has surroundings where its picture has white. A printed picture has no such excuse.
     fit = seen.texture * (1 - look.shape_error) * min(1, look.extra / 0.6) + 0.01
     loosely = max(1.8 / fit, 1.3 / (fit * (0.3 + likeness)), min(0.55 / likeness, 3.2 / (seen.votes + 0.01)))
+    loosely = max(loosely, look.extra / 1.6, 1.5 / (seen.votes + 0.01) if seen.votes else 0)
     return min(max(closely, (1 - likeness) / 0.28, 0.5 / seen.agreement), loosely)
 
 

@@ -19,6 +19,8 @@ class Rung:
     """The votes that make a candidate worth confirming."""
     spacing: int = 140
     """At most one bright and one dark peak for this many pixels."""
+    faintest: float = 1.0
+    """The least contrast of a point, as a multiple of the usual."""
 
 
 _PEAKS = (
@@ -27,13 +29,18 @@ _PEAKS = (
     Rung(Kind.PEAKS, 200),
     Rung(Kind.PEAKS, 580, window=240, trust=1.0),
     Rung(Kind.PEAKS, 330, trust=0.8, spacing=200),
-    Rung(Kind.PEAKS, 150, thorough=True, trust=0.7),
-    Rung(Kind.PEAKS, 470, window=200, thorough=True, trust=0.6, spacing=200),
-    Rung(Kind.PEAKS, 230, window=170, thorough=True, trust=0.6, spacing=200),
+    Rung(Kind.PEAKS, 150, thorough=True, trust=0.7, spacing=200),
+    Rung(Kind.PEAKS, 470, window=160, thorough=True, trust=0.6, spacing=200),
+    Rung(Kind.PEAKS, 105, thorough=True, trust=0.6),
+    Rung(Kind.PEAKS, 290, window=110, thorough=True, trust=0.6, faintest=0.5),
     Rung(Kind.PEAKS, 860, window=240, trust=0.6, spacing=100),
+    Rung(Kind.PEAKS, 230, window=170, thorough=True, trust=0.6, spacing=260, faintest=2),
     Rung(Kind.PEAKS, 760, trust=0.5, spacing=500),
-    Rung(Kind.PEAKS, 105, thorough=True, trust=0.3),
+    Rung(Kind.PEAKS, 200, window=80, thorough=True, trust=0.4, spacing=60, faintest=0.5),
+    Rung(Kind.PEAKS, 75, thorough=True, trust=0.3),
 )
+# Creases and coarse noise make blobs too, but fainter ones than print does.
+_BOLD_WORDS = [Rung(Kind.WORDS, side, thorough=True, trust=0.9, faintest=2.5) for side in (760, 1080)]
 _WORD_SIDES = 820.0, 560.0, 1600.0, 1150.0, 390.0, 270.0, 190.0, 2200.0
 
 
@@ -51,5 +58,6 @@ def ladder(has_words: bool, text_side: float | None) -> Iterator[Rung]:
         for side in sides[bool(text_side) :]
         if 130 < side < 2400
     ]
+    words[5:5] = _BOLD_WORDS * has_words
     order = ([*words[:2], None, *words[2:]], [None, None, *_PEAKS]) if text_side else (_PEAKS, words)
     yield from filter(None, chain.from_iterable(zip_longest(*order)))

@@ -25,7 +25,7 @@ _NEAREST, _NEAREST_AMONG_TIES = 6, 48
 _MOST_TRIANGLES = 3000
 _COST_OF_A_TRY = 150
 """In triangles looked up."""
-_PATIENCE, _PATIENCE_WITH_TEXT = 14000, 6500
+_PATIENCE, _PATIENCE_WITH_TEXT = 24000, 6500
 """Triangles to look up before giving up. Clear text that matches nothing is soon known to be absent."""
 
 
@@ -58,7 +58,7 @@ class Search:
                 doubts += 1
                 if doubts > 2 or any(one.is_sure for one in self.hearing.accepted):
                     break
-            if self._spent > (_PATIENCE_WITH_TEXT if text_side and self._mostly_pages else _PATIENCE):
+            if self._spent > (_PATIENCE_WITH_TEXT if text_side else _PATIENCE):
                 break
         if self.hearing.accepted:
             self._widen(rung, leader)
@@ -107,7 +107,8 @@ class Search:
         image = self._pyramid.view(scale, (left, top, width, height), stretch=1.25)
         if rung.kind == Kind.WORDS and landmarks.is_light_on_dark(image):
             image = 255 - image
-        point_sets, band = codes.detect(image, rung.kind, max(60, image.size // rung.spacing), faintest=0.7)
+        faintest = rung.faintest * (1.4 if rung.kind == Kind.PEAKS else 1)  # noise makes faint peaks
+        point_sets, band = codes.detect(image, rung.kind, max(60, image.size // rung.spacing), faintest)
         frames = codes.triangles(point_sets, rung.kind, rung.thorough)
         corner = np.array([left, top], np.float32)
         if unexplained is not None:
@@ -133,7 +134,7 @@ class Search:
         attempts, leader = 0, None
         for candidate in votes.candidates(self._hits, most):
             if leader is None:
-                if candidate.votes < trust or attempts >= 5:
+                if candidate.votes < trust or attempts >= (5 if trust > 0.65 else 9):
                     break
             elif candidate.support < max(
                 0.25 * leader.support, min(2.5, 0.8 * leader.support)
