@@ -63,7 +63,7 @@ def fit(anchors: Array, count: int, tolerance: float, photo_side: float) -> Arra
     previous = np.zeros(8)
     for attempt in range(3):
         normal[:], h[:] = 0, 0
-        for i in range(0, count, 1 + count // 128):
+        for i in range(0, count, 1 + count // 100):
             x, y = (anchors[PHOTO_X, i] - x0) / photo_side, (anchors[PHOTO_Y, i] - y0) / photo_side
             u, v = anchors[SHEET_X, i] - u0, anchors[SHEET_Y, i] - v0
             xx, xy, yy = anchors[HOLD_XX, i], anchors[HOLD_XY, i], anchors[HOLD_YY, i]

@@ -31,7 +31,10 @@ def region(homography: Array, photo_size: tuple[float, float], box: Box = WHOLE_
     It clips the box against the photo's edges in homogeneous coordinates, so a horizon in view does no harm.
     """
     to_photo = np.linalg.inv(homography)
-    return max((_clip(sign * to_photo, photo_size, box) for sign in (1, -1)), key=area)
+    # A homography's sign is arbitrary. What the photo's centre shows lies in front of the camera.
+    in_front = homography[2] @ (photo_size[0] / 2, photo_size[1] / 2, 1) > 0
+    polygon = _clip(to_photo if in_front else -to_photo, photo_size, box)
+    return polygon if len(polygon) else _clip(-to_photo if in_front else to_photo, photo_size, box)
 
 
 def _clip(to_photo: Array, photo_size: tuple[float, float], box: Box) -> Array:

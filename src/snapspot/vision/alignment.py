@@ -138,7 +138,7 @@ def align(preview: Preview, photo: Pyramid, pairs: Seeds) -> Alignment | None:
         stride = next(step for least, step in _STRIDES if in_view / zoom > least)
         inked = result.inked(zoom, stride)
         inked = inked[np.argsort(growth.distances(inked, float(zoom), result.anchors))]
-        keenness = 0.0 if pairs.strong else 1.0 if preview.is_page and zoom == finest else 0.5
+        keenness = 0.0 if pairs.strong else 1.0 if preview.is_page and zoom == finest and pairs.votes < 2.5 else 0.5
         photo_level = result.photo_level(zoom)
         anchors, to_sheet = growth.grow(level, float(zoom), *photo_level, inked, result.anchors, result.found, keenness)
         if anchors.shape[1] and zoom == finest and preview.is_page:

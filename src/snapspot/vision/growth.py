@@ -66,7 +66,7 @@ def grow(
     side = max(photo.shape) / scale
     to_sheet = bending.fit(anchors, first, 1.5 * zoom, side)
     to_photo = bending.inverse(to_sheet)
-    count, tried, refit_at, usual_miss, close = first, 0, 3, 0.2, 0
+    count, tried, refit_at, usual_miss, fair, close = first, 0, 3, 0.2, 0, 0
     waiting = np.ones(len(cells), np.bool_)
     for second_chance in (False, True):
         for i in range(len(cells)):
@@ -101,7 +101,8 @@ def grow(
                 to_sheet = bending.fit(anchors, count, 1.5 * zoom, side)
                 to_photo, refit_at = bending.inverse(to_sheet), refit_at * 5 // 2
             close += cell[SCORE] >= found + 0.17 and cell[CORNER] > 0.04
-            too_few = count - first < (1.2 * np.sqrt(tried) if keenness else 0.08 * tried - 2)
+            fair += cell[SCORE] >= found
+            too_few = fair < (1.2 * np.sqrt(tried) if keenness else 0.08 * tried - 2)
             if not second_chance and tried >= 8 and (too_few or close < (keenness - 0.5) * (tried - 7) ** 0.7):
                 return anchors[:, :0].copy(), to_sheet
     if count - first < 3:

@@ -35,7 +35,10 @@ class Reading:
 
     def survey(self, wanted: Array, good: float) -> None:
         aligned = self.alignment
-        growth.survey(self.level, float(self.zoom), *self.photo, wanted, aligned.anchors, aligned.to_sheet, good, 3)
+        # A flat page needs few anchors, and each prediction visits them all.
+        step = 1 + aligned.anchors.shape[1] // 100 if aligned.bend < 1 else 1
+        anchors = np.ascontiguousarray(aligned.anchors[:, ::step])
+        growth.survey(self.level, float(self.zoom), *self.photo, wanted, anchors, aligned.to_sheet, good, 3)
 
 
 def read(alignment: Alignment) -> Reading:
@@ -64,7 +67,7 @@ def read(alignment: Alignment) -> Reading:
         reading.cells = cells.inked(reading.level, box, CELL, 7.0)
     reading.survey(reading.cells, reading.typical - 0.2)
     reading.cells = reading.cells[reading.cells[:, SCORE] > UNSEEN]
-    if len(reading.cells) and alignment.bend > 1.5:
+    if len(reading.cells) and alignment.bend > 2:
         good = min(max(0.72, 1 - 2 * (1 - median(reading.cells[:, SCORE])) - 0.05), 0.84)
         growth.mend(reading.level, *reading.photo, reading.cells, good)
     reading.cells = reading.cells[reading.cells[:, SCORE] > UNSEEN]

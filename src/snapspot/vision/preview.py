@@ -184,7 +184,7 @@ def _pack(grey: Pixels, bits: int) -> bytes:
     for width in (2, 4)[bits // 4 :]:
         pairs = levels.view("<u2")
         levels = (pairs | pairs >> 8 - width).astype(np.uint8)
-    return zstandard.compress(levels.tobytes(), 1)
+    return zstandard.compress(levels.tobytes(), 6)
 
 
 def _jpeg(pixels: Pixels) -> bytes:

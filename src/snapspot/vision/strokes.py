@@ -29,7 +29,7 @@ SHADE       the ground of the cell over what the neighbours lead one to expect
 BRIGHTNESS  the photo's mean
 """
 FAINTEST = 3.0
-_SAMPLES = 24
+_SAMPLES = 20
 
 
 @dataclass(frozen=True)
@@ -152,7 +152,7 @@ def _examine(
     for i in range(len(seen)):
         if not doubtful[i] or not _measure(level, photo, scale, seen[i], out[i], terms, boolean(False)):
             continue
-        if not cells.in_view(seen[i, LOCAL : LOCAL + 6], photo, scale, 0.7 * CELL):
+        if out[i, LIKENESS] > 0.84 or not cells.in_view(seen[i, LOCAL : LOCAL + 6], photo, scale, 0.7 * CELL):
             continue
         suspects[suspected], suspected = i, suspected + 1
         for j in range(len(seen)):
@@ -160,7 +160,7 @@ def _examine(
         total = support = likeness = presence = contrast = white = 1e-9
         wanted, guide = 4, -1
         for _ in range(16):
-            j = int(np.argmin(apart))
+            j = _least(apart)
             if apart[j] == np.inf or not wanted:
                 break
             weight = nearness = 1 / (1 + apart[j] / (2 * CELL) ** 2)
@@ -183,6 +183,15 @@ def _examine(
         out[i, SHADE] = _shade(terms[0], terms[-1], contrast / total, white / total)
         out[i, PRESENCE] *= max(seen[i, GROUND], 8) / (white / total * min(max(out[i, SHADE], 0.3), 1))
     return out, suspects[:suspected], sample[:sampled]
+
+
+@kernel
+def _least(values: Array) -> int:
+    """As `np.argmin`, for values that are not negative: their bits order as they do, and integers vectorise."""
+    bits, least = values.view(np.int32), int64(1 << 62)
+    for i in range(len(bits)):
+        least = min(least, int64(bits[i]) << 20 | i)
+    return least & (1 << 20) - 1
 
 
 @kernel

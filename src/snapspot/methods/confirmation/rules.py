@@ -90,7 +90,7 @@ def _of_print(seen: Evidence) -> Tests:
         yield along / (across + leeway), "it has the same words in other type"
 
     # Blur and creases hide a little of the print.
-    blurred = 25 * max(0, 0.88 - strokes.likeness)
+    blurred = 36 * max(0, 0.88 - strokes.likeness)
     creased = min(1.5 * bend, max(0, 70 * (max(across, 0.8 * along) - 0.16)))
     allowed = min(2.4 + 0.001 * strokes.inked + blurred, 0.04 * strokes.inked) + min(creased, 0.06 * strokes.inked)
     yield strokes.surely_missing / allowed, OTHER_PRINT
@@ -139,7 +139,7 @@ def _of_texture(seen: Evidence) -> float:
     likeness, look = max(seen.strokes.likeness, 0.01), seen.look
     closely = max(7 / seen.texture, (1 - likeness) / 0.45)
     if not seen.alignment.preview.is_cut_out:
-        return closely
+        return max(closely, min((1 - likeness) / 0.35, 0.55 / seen.agreement))
     # A real thing has surroundings where its picture has white. A printed picture has no such excuse.
     fit = seen.texture * (1 - look.shape_error) * min(1, look.extra / 0.6) + 0.01
     loosely = max(1.8 / fit, 1.3 / (fit * (0.3 + likeness)), min(0.55 / likeness, 3.2 / (seen.votes + 0.01)))

@@ -41,20 +41,20 @@ _PEAKS = (
 )
 # Creases and coarse noise make blobs too, but fainter ones than print does.
 _BOLD_WORDS = [Rung(Kind.WORDS, side, thorough=True, trust=0.9, faintest=2.5) for side in (760, 1080)]
-_WORD_SIDES = 820.0, 560.0, 1600.0, 1150.0, 390.0, 270.0, 190.0, 2200.0
+_WORD_SIDES = 820.0, 560.0, 1600.0, 270.0, 1150.0, 390.0, 220.0, 325.0, 180.0, 470.0, 2200.0
 
 
 def ladder(has_words: bool, text_side: float | None) -> Iterator[Rung]:
     """`text_side` is the size at which the photo's lines of text, if it plainly has some, suit `landmarks.words`."""
     if text_side:
-        yield Rung(Kind.WORDS, text_side, window=208, trust=2)
-        yield Rung(Kind.WORDS, text_side, window=420)
+        yield Rung(Kind.WORDS, text_side, window=184, trust=1.6)
+        yield Rung(Kind.WORDS, text_side, window=380)
     # Lines may be spaced unusually, or the period that stood out may be that of letters or of paragraphs.
     sides = [text_side * factor for factor in (1, 1.4, 0.3, 0.72, 2, 0.5)] if text_side else []
     for side in _WORD_SIDES if has_words else ():
-        sides += [side] * all(not 0.86 < side / other < 1.16 for other in sides)
+        sides += [side] * all(not 0.89 < side / other < 1.12 for other in sides)
     words = [
-        Rung(Kind.WORDS, side, window=600 if 690 < side < 1000 else 420 if not text_side else 240, thorough=side < 330)
+        Rung(Kind.WORDS, side, window=600 if 690 < side < 1000 else 420 if not text_side else 240, thorough=side < 400)
         for side in sides[bool(text_side) :]
         if 130 < side < 2400
     ]

@@ -14,6 +14,7 @@ from snapspot.methods.confirmation import Hearing
 from snapspot.methods.protocol import Collection, Finding, Placement
 from snapspot.methods.triangles import crowds, postings, votes
 from snapspot.methods.triangles.rungs import Rung, ladder
+from snapspot.methods.triangles.sheets import LETTERS_SIDE, WORDS_SIDE
 from snapspot.methods.triangles.votes import Candidate, Hits
 from snapspot.vision import codes, glance, landmarks
 from snapspot.vision.alignment import Seeds
@@ -25,7 +26,7 @@ _NEAREST, _NEAREST_AMONG_TIES = 6, 48
 _MOST_TRIANGLES = 3000
 _COST_OF_A_TRY = 150
 """In triangles looked up."""
-_PATIENCE, _PATIENCE_WITH_TEXT = 24000, 6500
+_PATIENCE, _PATIENCE_WITH_TEXT = 24000, 5500
 """Triangles to look up before giving up. Clear text that matches nothing is soon known to be absent."""
 
 
@@ -49,19 +50,21 @@ class Search:
     def run(self, previous: Sequence[Placement] = (), most_rungs: int | None = None) -> Finding:
         for placement in previous:
             self.hearing.try_placement(placement.sheet, placement.homography)
-        text_side, doubts = self._text_side(), 0
-        for rung in islice(ladder(self._has_words, text_side), most_rungs):
+        text_side, doubts, patience = self._text_side(), 0, _PATIENCE
+        for step, rung in enumerate(islice(ladder(self._has_words, text_side), most_rungs)):
             self._climb(rung)
-            leader = self._confirm(rung.trust)
+            self._confirm(rung.trust)
             self._search_crowd()
             if self.hearing.accepted:
                 doubts += 1
                 if doubts > 2 or any(one.is_sure for one in self.hearing.accepted):
                     break
-            if self._spent > (_PATIENCE_WITH_TEXT if text_side else _PATIENCE):
+            if text_side and step == 1:
+                patience = _PATIENCE_WITH_TEXT * (1 if self._spent > 900 and text_side > 400 else 2)
+            if self._spent > patience:
                 break
         if self.hearing.accepted:
-            self._widen(rung, leader)
+            self._widen(rung)
             self._look_around(rung)
         elif self._hits is not None:
             for candidate in votes.candidates(self._hits, 5):
@@ -125,11 +128,11 @@ class Search:
 
     def _look_up(self, patches: Array, kind: Kind, nearest: int = _NEAREST) -> list[Arrays]:
         found, margins = self._encoder.encode(patches, kind)
-        keys = postings.probes(found, margins, self._prefix, 6 if len(found) > 150 else 16)
+        keys = postings.probes(found, margins, self._prefix, 6 if len(found) > 100 else 16)
         return self._collection.search({"codes": found, "keys": keys, "shape": np.array([self._prefix, nearest])})
 
-    def _confirm(self, trust: float, most: int = 12) -> Candidate | None:
-        """Tries the best candidates until one is accepted, which it gives, and then all that may look like it."""
+    def _confirm(self, trust: float, most: int = 12) -> None:
+        """Tries the best candidates until one is accepted, and then all that may look like it."""
         assert self._hits is not None
         attempts, leader = 0, None
         for candidate in votes.candidates(self._hits, most):
@@ -147,7 +150,6 @@ class Search:
                 self._try(candidate)
             if leader is None and self.hearing.has_accepted(candidate.sheet):
                 leader = candidate
-        return leader
 
     def _try(self, candidate: Candidate) -> None:
         is_retry = candidate.sheet in self._tried
@@ -184,16 +186,23 @@ class Search:
                     one.sheet == sheet and one.load < 0.7 for one in self.hearing.accepted
                 )
 
-    def _widen(self, rung: Rung, leader: Candidate | None) -> None:
+    def _widen(self, rung: Rung) -> None:
         """When the leader shares its hits with many sheets, the shortlist may have missed the right one."""
         assert self._hits is not None
-        own = self._hits.sheets == (leader.sheet if leader else self.hearing.accepted[0].sheet)
-        crowded = self._hits.shares[own].sum() < 0.2 * self._hits.likeness[own].sum()
-        small = len(self._hits.sheets) < 600 or self.hearing.accepted[0].detail < 25
-        ties = len(self.hearing.accepted) >= (2 if small and rung.kind == Kind.WORDS else _NEAREST - 1)
-        if crowded or ties:
+        first = self.hearing.accepted[0]
+        own = self._hits.sheets == first.sheet
+        crowded = self._hits.shares[own].sum() < 0.2 * self._hits.likeness[own].sum() and not self._crowd_searched
+        rungs = []
+        if first.is_print and first.detail < 30:
+            # A few lines may well stand on other pages too. Look at the very sizes at which pages are stored.
+            sheet_side = max(first.alignment.preview.size) * first.alignment.magnification / self._pyramid.full_side
+            rungs = [Rung(Kind.WORDS, side / sheet_side, 400, thorough=True) for side in (WORDS_SIDE, LETTERS_SIDE)]
+        elif crowded or len(self.hearing.accepted) >= _NEAREST - 1:
+            rungs = [replace(rung, window=rung.window * (rung.kind == Kind.PEAKS))]
+        if rungs:
             self._hits = None
-            self._climb(replace(rung, window=rung.window * (rung.kind == Kind.PEAKS)), _NEAREST_AMONG_TIES)
+            for wider in rungs:
+                self._climb(wider, _NEAREST_AMONG_TIES)
             self._confirm(0, 32)
 
     def _look_around(self, rung: Rung) -> None:
