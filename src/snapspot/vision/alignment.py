@@ -108,7 +108,7 @@ class Seeds:
     @property
     def strong(self) -> bool:
         """Whether chance is ruled out, so that a poor start is no reason to give up."""
-        return self.votes > 4
+        return self.votes > 2.9
 
 
 def align(preview: Preview, photo: Pyramid, pairs: Seeds) -> Alignment | None:
@@ -138,7 +138,7 @@ def align(preview: Preview, photo: Pyramid, pairs: Seeds) -> Alignment | None:
         stride = next(step for least, step in _STRIDES if in_view / zoom > least)
         inked = result.inked(zoom, stride)
         inked = inked[np.argsort(growth.distances(inked, float(zoom), result.anchors))]
-        keenness = 0.0 if pairs.strong else 1.0 if preview.is_page and zoom == finest and pairs.votes < 2.5 else 0.5
+        keenness = 0.0 if pairs.strong else 1.0 if preview.is_page and zoom == finest else 0.5
         photo_level = result.photo_level(zoom)
         anchors, to_sheet = growth.grow(level, float(zoom), *photo_level, inked, result.anchors, result.found, keenness)
         if anchors.shape[1] and zoom == finest and preview.is_page:

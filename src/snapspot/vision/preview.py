@@ -84,6 +84,10 @@ class Preview:
         """Whether it is a page without pictures or coloured areas."""
         return bool(self._bits)
 
+    @property
+    def has_four_greys(self) -> bool:
+        return bool(self._bits == 2)
+
     @cached_property
     def is_cut_out(self) -> bool:
         """Whether it has a white margin, as a product's picture has."""

@@ -63,6 +63,12 @@ def compare(reading: Reading, colour: Callable[[], Pixels]) -> Strokes:
     unlike = (1 - own[:, LIKENESS] - 0.07 - 1.9 * (1 - own[:, USUAL_LIKENESS].clip(0.55, 1))) / 0.12
     absent = (0.86 - own[:, PRESENCE] / (own[:, USUAL_PRESENCE] + 1e-6)) / 0.15
     lacking = unlike.clip(0, 1) * absent.clip(0, 1) * (own[:, STRENGTH] > 1.6 * FAINTEST)
+    if aligned.preview.has_four_greys:  # which garble print that is tiny and pale
+        sharp = aligned.preview.level(reading.zoom, soft=False)
+        for i in np.flatnonzero(lacking).tolist():
+            left, top = (seen[suspects[i], : Y + 1] - CELL // 2).astype(int).tolist()
+            part = sharp[top : top + CELL, left : left + CELL]
+            lacking[i] *= reading.zoom > 1 or np.count_nonzero(part < 128) > 0.22 * np.count_nonzero(part < 255)
     if lacking.sum() < 1:
         return Strokes(inked, 0, 0, likeness, jitter)
 

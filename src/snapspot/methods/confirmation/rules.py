@@ -82,7 +82,7 @@ def _of_print(seen: Evidence) -> Tests:
     disorder = max(miss / 0.15, bend / 2)
     if along:
         disorder = max(along / 0.56, across / 0.38, miss / 0.23, bend * (0.72 - strokes.likeness))
-    yield min((1 - strokes.likeness) / 0.33, disorder), OTHER_PRINT
+    yield min((1 - strokes.likeness) / 0.3, disorder), OTHER_PRINT
 
     # Other type moves each letter along its line, and not across. Paper cannot bend so.
     if strokes.likeness > 0.6 and bend > 1:
@@ -91,7 +91,7 @@ def _of_print(seen: Evidence) -> Tests:
 
     # Blur and creases hide a little of the print.
     blurred = 36 * max(0, 0.88 - strokes.likeness)
-    creased = min(1.5 * bend, max(0, 70 * (max(across, 0.8 * along) - 0.16)))
+    creased = min(1.5 * bend, max(0, 70 * (max(across, 0.8 * along) - 0.16), min(0.5 * (bend - 3), 1)))
     allowed = min(2.4 + 0.001 * strokes.inked + blurred, 0.04 * strokes.inked) + min(creased, 0.06 * strokes.inked)
     yield strokes.surely_missing / allowed, OTHER_PRINT
     # Far from cells that agree, print may lie beyond a fold.

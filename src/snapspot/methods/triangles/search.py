@@ -122,13 +122,19 @@ class Search:
         frames = np.ascontiguousarray(frames[:: 1 + len(frames) // _MOST_TRIANGLES])
         self._spent += len(frames) + image.size // 1000
         hits = votes.weigh(
-            (frames + corner) / np.float32(scale), self._look_up(codes.patches(band, frames), rung.kind, nearest)
+            (frames + corner) / np.float32(scale),
+            self._look_up(
+                codes.patches(band, frames),
+                rung.kind,
+                nearest,
+                rung.kind == Kind.WORDS and rung.side < 400 and rung.thorough,
+            ),
         )
         self._hits = hits if self._hits is None else self._hits + hits
 
-    def _look_up(self, patches: Array, kind: Kind, nearest: int = _NEAREST) -> list[Arrays]:
+    def _look_up(self, patches: Array, kind: Kind, nearest: int = _NEAREST, closely: bool = False) -> list[Arrays]:
         found, margins = self._encoder.encode(patches, kind)
-        keys = postings.probes(found, margins, self._prefix, 6 if len(found) > 100 else 16)
+        keys = postings.probes(found, margins, self._prefix, 16 if len(found) <= (500 if closely else 100) else 6)
         return self._collection.search({"codes": found, "keys": keys, "shape": np.array([self._prefix, nearest])})
 
     def _confirm(self, trust: float, most: int = 12) -> None:
