@@ -5,6 +5,7 @@ Flattened into that frame, the photo gives nearly the very triangles that were s
 place. The few from the entries then pick the letter out.
 """
 
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -12,7 +13,7 @@ import cv2
 import numpy as np
 
 from snapspot.arrays import Array, Arrays
-from snapspot.geometry import bending
+from snapspot.geometry import bending, placement
 from snapspot.methods.triangles import postings, votes
 from snapspot.methods.triangles.sheets import LETTERS_SIDE, WORDS_SIDE
 from snapspot.methods.triangles.votes import Candidate, Hits
@@ -67,6 +68,18 @@ def shortlist(reading: Reading, look_up: LookUp, most: int) -> list[tuple[int, f
     found, first, places = np.unique(hits.sheets, return_index=True, return_inverse=True)
     totals = np.bincount(places, hits.shares, len(found))
     return [(int(found[i]), float(totals[i])) for i in np.lexsort((hits.orders[first], -totals))[:most]]
+
+
+def same_layout(hits: Hits, sheet: int, aligned: Alignment) -> list[int]:
+    """Other sheets with a fair share of hits at the very places where this one lies. Even one such hit is no chance."""
+    centres = placement.project(aligned.to_sheet, hits.in_photo.sum(1) / 3) / max(aligned.preview.size)
+    apart = np.abs(postings.unpack_frames(hits.on_sheet).sum(1) / 3 - centres).max(1, initial=0)
+    kept = np.flatnonzero(apart < 0.006 + aligned.bend / 500)
+    support: Counter[int] = Counter()
+    for hit in kept[np.argsort(hits.orders[kept])].tolist():
+        support[int(hits.sheets[hit])] += hits.likeness[hit]
+    least = max(0.5, 0.25 * support.pop(sheet, 0))
+    return [other for other, weight in support.most_common(8) if weight >= least]
 
 
 def seeds_like(aligned: Alignment) -> Seeds:

@@ -196,6 +196,9 @@ class Search:
         """When the leader shares its hits with many sheets, the shortlist may have missed the right one."""
         assert self._hits is not None
         first = self.hearing.accepted[0]
+        for sheet in crowds.same_layout(self._hits, first.sheet, first.alignment):
+            if sheet not in self._tried and not self.hearing.has_settled(sheet):
+                self.hearing.try_seeds(sheet, crowds.seeds_like(first.alignment))
         own = self._hits.sheets == first.sheet
         crowded = self._hits.shares[own].sum() < 0.2 * self._hits.likeness[own].sum() and not self._crowd_searched
         rungs = []
