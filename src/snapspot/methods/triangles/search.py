@@ -196,6 +196,10 @@ class Search:
         """When the leader shares its hits with many sheets, the shortlist may have missed the right one."""
         assert self._hits is not None
         first = self.hearing.accepted[0]
+        sheet_side = max(first.alignment.preview.size) * first.alignment.magnification / self._pyramid.full_side
+        if first.is_print and first.votes < 3.5 and first.detail >= 30:
+            # So few hits could have passed a twin by. Now the size at which pages are stored is known.
+            self._climb(Rung(Kind.WORDS, WORDS_SIDE / sheet_side, window=160))
         for sheet in crowds.same_layout(self._hits, first.sheet, first.alignment):
             if sheet not in self._tried and not self.hearing.has_settled(sheet):
                 self.hearing.try_seeds(sheet, crowds.seeds_like(first.alignment))
@@ -204,7 +208,6 @@ class Search:
         rungs = []
         if first.is_print and first.detail < 30:
             # A few lines may well stand on other pages too. Look at the very sizes at which pages are stored.
-            sheet_side = max(first.alignment.preview.size) * first.alignment.magnification / self._pyramid.full_side
             rungs = [Rung(Kind.WORDS, side / sheet_side, 400, thorough=True) for side in (WORDS_SIDE, LETTERS_SIDE)]
         elif crowded or len(self.hearing.accepted) >= _NEAREST - 1:
             rungs = [replace(rung, window=rung.window * (rung.kind == Kind.PEAKS))]
