@@ -109,7 +109,9 @@ def lead(first: Reading, second: Reading) -> float:
     seen = theirs[:, SCORE] > UNSEEN
     own_miss = 1 - own[seen, SCORE]
     their_miss = np.where(theirs[seen, CONTRAST] < 2, 1, 1 - theirs[seen, SCORE])
-    allowance = max(0.0, median(their_miss - own_miss)) if first.typical - second.typical < 0.1 else 0.0
+    # Two renderings of one page differ a little everywhere. Look-alikes differ a lot in a few places.
+    gaps = np.sort(their_miss - own_miss)
+    allowance = min(0.08, max(0.0, 2.5 * float(gaps[len(gaps) * 4 // 5]))) if len(gaps) else 0.0
     return float(np.clip((their_miss - allowance - 1.6 * own_miss - 0.04) / 0.08, 0, 1).sum())
 
 
