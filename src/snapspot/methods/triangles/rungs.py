@@ -47,7 +47,7 @@ _WORD_SIDES = 820.0, 560.0, 1600.0, 270.0, 1150.0, 390.0, 220.0, 325.0, 180.0, 4
 def ladder(has_words: bool, text_side: float | None) -> Iterator[Rung]:
     """`text_side` is the size at which the photo's lines of text, if it plainly has some, suit `landmarks.words`."""
     if text_side:
-        yield Rung(Kind.WORDS, text_side, window=184, trust=1.1)
+        yield Rung(Kind.WORDS, text_side, window=200, trust=1.1)
         yield Rung(Kind.WORDS, text_side, window=380)
     # Lines may be spaced unusually, or the period that stood out may be that of letters or of paragraphs.
     sides = [text_side * factor for factor in (1, 1.4, 0.3, 0.72, 2, 0.5)] if text_side else []

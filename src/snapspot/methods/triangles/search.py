@@ -26,7 +26,7 @@ _NEAREST, _NEAREST_AMONG_TIES = 6, 48
 _MOST_TRIANGLES = 3000
 _COST_OF_A_TRY = 150
 """In triangles looked up."""
-_PATIENCE, _PATIENCE_WITH_TEXT = 24000, 5500
+_PATIENCE, _PATIENCE_WITH_TEXT = 24000, 4000
 """Triangles to look up before giving up. Clear text that matches nothing is soon known to be absent."""
 
 
@@ -60,7 +60,7 @@ class Search:
                 if doubts > 2 or any(one.is_sure for one in self.hearing.accepted):
                     break
             if text_side and step == 1:
-                patience = _PATIENCE_WITH_TEXT * (1 if self._spent > 900 and text_side > 400 else 2)
+                patience = _PATIENCE_WITH_TEXT * (1 if self._spent > 900 and text_side > 400 else 2.7)
             if self._spent > patience:
                 break
         if self.hearing.accepted:
@@ -197,7 +197,7 @@ class Search:
         assert self._hits is not None
         first = self.hearing.accepted[0]
         sheet_side = max(first.alignment.preview.size) * first.alignment.magnification / self._pyramid.full_side
-        if first.is_print and first.votes < 3.5 and first.detail >= 30:
+        if first.is_print and first.votes < 2.8 and first.detail >= 30:
             # So few hits could have passed a twin by. Now the size at which pages are stored is known.
             self._climb(Rung(Kind.WORDS, WORDS_SIDE / sheet_side, window=160))
         for sheet in crowds.same_layout(self._hits, first.sheet, first.alignment):
