@@ -23,7 +23,7 @@ Filter: TypeAlias = tuple[tuple[str, frozenset[str]], ...]
 """Keys, each with the values that pass."""
 SearchSegments: TypeAlias = Callable[["View", Sequence[Segment], Arrays], list[Arrays]]
 
-_PREVIEW_BYTES = 96 << 20
+_PREVIEW_BYTES = 40 << 20
 _KEPT_FILTERS, _KEPT_OWNERS = 32, 4096
 
 

@@ -36,6 +36,8 @@ class Look:
     """The share of the sheet's content whose colour is plainly another."""
     colourfulness: float
     """The photo's. Near 0 for a print in black and white."""
+    bare: float
+    """The share of the sheet's white that is plain, bright paper in the photo too."""
 
 
 def compare(alignment: Alignment, colour: Pixels) -> Look:
@@ -57,7 +59,10 @@ def compare(alignment: Alignment, colour: Pixels) -> Look:
         == 255
     )
     bands = [_band(cv2.log(values[0]), seen) for values in (sheet, photo)]
-    return Look(*_shapes(*bands), *_colours(sheet, photo, seen))
+    white = seen & (sheet[0] > 0.97)
+    paper = white & (np.abs(bands[1]) < 0.015) & (photo[0] > 0.7 * photo[0].max())
+    bare = np.count_nonzero(paper) / max(1, np.count_nonzero(white))
+    return Look(*_shapes(*bands), *_colours(sheet, photo, seen), bare)
 
 
 def _band(values: Array, seen: Array) -> Array:

@@ -46,10 +46,12 @@ class Search:
         self._tried: dict[int, float] = {}
         self._spent = 0
         self._crowd_searched = False
+        self._followed: set[int] = set()
 
     def run(self, previous: Sequence[Placement] = (), most_rungs: int | None = None) -> Finding:
         for placement in previous:
             self.hearing.try_placement(placement.sheet, placement.homography)
+        self._followed = {one.sheet for one in self.hearing.accepted if one.is_sure}
         text_side, doubts, patience = self._text_side(), 0, _PATIENCE
         for step, rung in enumerate(islice(ladder(self._has_words, text_side), most_rungs)):
             self._climb(rung)
@@ -64,7 +66,8 @@ class Search:
             if self._spent > patience:
                 break
         if self.hearing.accepted:
-            self._widen(rung)
+            if len(self._followed) < len(self.hearing.accepted):
+                self._widen(rung)
             self._look_around(rung)
         elif self._hits is not None:
             for candidate in votes.candidates(self._hits, 5):
@@ -156,6 +159,8 @@ class Search:
                 self._try(candidate)
             if leader is None and self.hearing.has_accepted(candidate.sheet):
                 leader = candidate
+                if leader.sheet in self._followed:  # only a look-alike with more votes can be the next page
+                    return
 
     def _try(self, candidate: Candidate) -> None:
         is_retry = candidate.sheet in self._tried
