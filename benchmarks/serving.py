@@ -247,6 +247,7 @@ def load(index, options):
                     status, answer = connection.ask("POST", "/v1/find", photo)
                     if status == 200 and named(answer) != right:
                         outcomes.append("wrong" if named(answer) else "missed")
+                        print(f"load: client {number} expected {right} and got {named(answer)}")
                 if status >= 400:
                     outcomes.append("overloads" if status == 503 else "server errors" if status >= 500 else "refused")
                 if ticket % max(1, options.requests // 10) == 0 and ticket < options.requests:

@@ -133,3 +133,8 @@ def test_one_letter_among_many_in_any_order_of_adding(tmp_path):
     for first, second in zip(*answers, strict=True):
         assert [(m.id, m.homography) for m in first.matches] == [(m.id, m.homography) for m in second.matches]
         assert [one.id for one in first.similar] == [one.id for one in second.similar]
+
+
+def test_a_pack_of_the_same_shape_and_lettering_is_not_taken_for_an_absent_one(tmp_path):
+    with index_of(tmp_path, {f"pack{n}": samples.product(n) for n in (0, 1, 5, 8, 17)}) as index:
+        assert [seen(index, samples.product(n), seed=1) for n in (20, 24, 28, 107)] == [NOTHING] * 4
