@@ -61,7 +61,7 @@ def compare(alignment: Alignment, colour: Pixels) -> Look:
     bands = [_band(cv2.log(values[0]), seen) for values in (sheet, photo)]
     white = seen & (sheet[0] > 0.97)
     paper = white & (np.abs(bands[1]) < 0.015) & (photo[0] > 0.7 * photo[0].max())
-    bare = np.count_nonzero(paper) / max(1, np.count_nonzero(white))
+    bare = int(paper.sum()) / max(1, int(white.sum()))
     return Look(*_shapes(*bands), *_colours(sheet, photo, seen), bare)
 
 

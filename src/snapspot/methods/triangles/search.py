@@ -52,7 +52,7 @@ class Search:
         for placement in previous:
             self.hearing.try_placement(placement.sheet, placement.homography)
         self._followed = {one.sheet for one in self.hearing.accepted if one.is_sure}
-        text_side, doubts, patience = self._text_side(), 0, _PATIENCE
+        text_side, doubts, patience = self._text_side(), 0, float(_PATIENCE)
         for step, rung in enumerate(islice(ladder(self._has_words, text_side), most_rungs)):
             self._climb(rung)
             self._confirm(rung.trust)
