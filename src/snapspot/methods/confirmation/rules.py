@@ -144,8 +144,8 @@ def _of_texture(seen: Evidence) -> float:
     fit = seen.texture * (1 - look.shape_error) * min(1, look.extra / 0.6) + 0.01
     loosely = max(1.4 / fit, 0.9 / (fit * (0.3 + likeness)), min(0.55 / likeness, 3.2 / (seen.votes + 0.01)))
     loosely = max(loosely, look.extra / 1.6, look.bare / 0.18, 1.5 / (seen.votes + 0.01) if seen.votes else 0)
-    least_agreement = 0.78 if look.bare > 0.18 else 0.5
-    return min(max(closely, (1 - likeness) / 0.28, least_agreement / seen.agreement), loosely)
+    least_texture = 15 if look.bare > 0.18 else 7
+    return min(max(least_texture / seen.texture, (1 - likeness) / 0.28, 0.5 / seen.agreement), loosely)
 
 
 def _of_colour(seen: Evidence) -> Tests:
