@@ -144,7 +144,10 @@ class Search:
         """Tries the best candidates until one is accepted, and then all that may look like it."""
         assert self._hits is not None
         attempts, leader = 0, None
-        for candidate in votes.candidates(self._hits, most):
+        candidates = votes.candidates(self._hits, most)
+        # While a stream still shows the last frame's sheet, only one with clearly more votes can be the next page.
+        followed = max((one.votes for one in candidates if one.sheet in self._followed), default=0)
+        for candidate in (one for one in candidates if one.votes > 1.25 * followed):
             if leader is None:
                 if candidate.votes < trust or attempts >= (5 if trust > 0.65 else 9):
                     break
@@ -159,8 +162,6 @@ class Search:
                 self._try(candidate)
             if leader is None and self.hearing.has_accepted(candidate.sheet):
                 leader = candidate
-                if leader.sheet in self._followed:  # only a look-alike with more votes can be the next page
-                    return
 
     def _try(self, candidate: Candidate) -> None:
         is_retry = candidate.sheet in self._tried
