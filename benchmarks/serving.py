@@ -256,7 +256,12 @@ def load(index, options):
     def report(requests):
         keys = "adds", "removes", "server errors", "overloads", "refused", "wrong", "missed"
         counts = ", ".join(f"{outcomes.count(key)} {key}" for key in keys)
-        print(f"load, {requests} requests: {counts}; {server.memory_info().rss / 2**20:.0f} MB resident")
+        memory = server.memory_info()
+        mapped = getattr(memory, "shared", 0)  # libraries and segments, which only Linux counts apart
+        print(
+            f"load, {requests} requests: {counts}; "
+            f"{(memory.rss - mapped) / 2**20:.0f} MB anonymous, {mapped / 2**20:.0f} MB mapped"
+        )
 
     with serving(index, len(CORES)) as (server, port), ThreadPoolExecutor(CLIENTS) as clients:
         list(clients.map(client, range(CLIENTS)))

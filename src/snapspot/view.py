@@ -82,6 +82,11 @@ class _Previews:
                 self._bytes -= self._cost(self._kept.popitem(last=False)[1])
             return preview
 
+    def drop_removed(self, snapshot: Snapshot) -> None:
+        with self._lock:
+            for sheet in [sheet for sheet in self._kept if not snapshot.shows(sheet)]:
+                self._bytes -= self._cost(self._kept.pop(sheet))
+
 
 class View:
     """Its methods that take `tables` run within the reader's transaction, and so one at a time."""
@@ -90,6 +95,7 @@ class View:
         self.snapshot: Snapshot = Snapshot(data, tables, earlier.snapshot if earlier else None)
         is_successor = earlier is not None and earlier.snapshot.settings == self.snapshot.settings
         self._previews: _Previews = earlier._previews if earlier and is_successor else _Previews()
+        self._previews.drop_removed(self.snapshot)
         self._method: Method[Any] | None = earlier._method if earlier and is_successor else None
         self._segments = [
             Segment(file.method_arrays, file.sheets, file.ranks, visible, file.cache)

@@ -24,7 +24,8 @@ class _File:
 
     def _submit(self, task: Task) -> None:
         self.futures.append(self._crew.read(task))
-        self.futures[-1].add_done_callback(lambda _: self._finished.put(None))
+        finished = self._finished  # not through `self`: that cycle would keep the sheets and the model alive
+        self.futures[-1].add_done_callback(lambda _: finished.put(None))
         self._next = task.stop
 
     def submit_next(self) -> bool:

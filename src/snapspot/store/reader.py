@@ -36,6 +36,10 @@ class Snapshot:
     def record(self, sheet: int) -> SheetRecord:
         return find_record(self.segments, sheet)
 
+    def shows(self, sheet: int) -> bool:
+        pairs = zip(self.segments, self.visible, strict=True)
+        return any(visible[at] for segment, visible in pairs if (at := segment.position(sheet)) is not None)
+
 
 def find_record(segments: Sequence[SegmentFile], sheet: int) -> SheetRecord:
     for segment in segments:
