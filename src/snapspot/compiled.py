@@ -8,6 +8,9 @@ import numpy as np
 from llvmlite import ir
 from numba.extending import intrinsic
 
+from snapspot import clock
+from snapspot.kernel_cache import cache_on_disk
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Not "nnan" or "ninf": kernels use infinity as a sentinel and must notice a degenerate fit.
@@ -33,8 +36,11 @@ def kernel(function: Function) -> Function:
     delete `__pycache__`. Numba compiles a kernel afresh for each constant that another passes it, so those are
     wrapped, as in `int64(1)`.
     """
-    options = {"cache": True, "nogil": True, "fastmath": _FAST_MATH, "error_model": "numpy", "no_cfunc_wrapper": True}
-    return cast(Function, numba.njit(**options)(function))
+    dispatcher = numba.njit(nogil=True, fastmath=_FAST_MATH, error_model="numpy", no_cfunc_wrapper=True)(function)
+    if dispatcher is not function:  # as it is under NUMBA_DISABLE_JIT
+        cache_on_disk(dispatcher)
+        dispatcher.compile = clock.paused()(dispatcher.compile)
+    return cast(Function, dispatcher)
 
 
 @intrinsic  # type: ignore[untyped-decorator]

@@ -2,7 +2,6 @@
 
 import os
 import threading
-import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
@@ -10,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import cv2
 
+from snapspot import clock
 from snapspot.answer import Answer, Metadata
 from snapspot.arrays import Pixels
 from snapspot.errors import ClusterError, MediaError, StoreError, UnknownItemError, UsageError
@@ -103,10 +103,10 @@ class Index:
         `where` maps metadata keys to a value, or to a list of which any will do. `previous` is the answer to the
         last frame from the same camera, which is tried first. `name` is what the answer calls the photo.
         """
-        started = time.perf_counter()
+        started = clock.now()
         conditions = _checked(top, where)
         answer = self._finder.answer(open_photo(photo), top, conditions, text, previous)
-        return replace(answer, photo=_name(photo, name), ms=_ms_since(started))
+        return replace(answer, photo=_name(photo, name), ms=clock.ms_since(started))
 
     def find_all(
         self,
@@ -120,24 +120,21 @@ class Index:
     ) -> Iterator[Answer]:
         """An answer for each page of a scanned PDF or TIFF, or for the one photo in anything else.
 
-        What cannot be read gets an answer with the status "error". The first photo that opens calls `warm_up`.
+        What cannot be read gets an answer with the status "error".
         """
-        started, name = time.perf_counter(), _name(photo, name)
+        started, name = clock.now(), _name(photo, name)
         conditions = _checked(top, where)
         try:
             with closing(open_photos(photo, password)) as photos:
                 for page, one in photos:
                     try:
-                        opened = time.perf_counter()
-                        self.warm_up()
-                        started += time.perf_counter() - opened
                         answer = self._finder.answer(one, top, conditions, text, None)
                     except (MediaError, ClusterError) as error:
                         answer = Answer(name, "error", 0, error=str(error))
-                    yield replace(answer, photo=name, photo_page=page, ms=_ms_since(started))
-                    started = time.perf_counter()
+                    yield replace(answer, photo=name, photo_page=page, ms=clock.ms_since(started))
+                    started = clock.now()
         except MediaError as error:
-            yield Answer(name, "error", _ms_since(started), error=str(error))
+            yield Answer(name, "error", clock.ms_since(started), error=str(error))
 
     def warm_up(self) -> None:
         """Loads the method and its kernels, so that the first photo is answered as quickly as the rest."""
@@ -349,7 +346,3 @@ def _name(photo: PhotoInput, name: str | None) -> str:
         return name
     given = photo if isinstance(photo, str | os.PathLike) else getattr(photo, "name", None)
     return os.fspath(given) if isinstance(given, str | os.PathLike) else ""
-
-
-def _ms_since(started: float) -> float:
-    return round(1000 * (time.perf_counter() - started), 2)

@@ -1,7 +1,6 @@
 """Following a camera: frames in, answers that do not flicker out."""
 
 import statistics
-import time
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -11,6 +10,7 @@ from typing import TYPE_CHECKING, TypeAlias
 
 import cv2
 
+from snapspot import clock
 from snapspot.answer import Answer, Status
 from snapspot.errors import MediaError
 from snapspot.media.photo import Photo, PhotoInput, open_photo
@@ -90,7 +90,7 @@ class Tracker:
 
     def update(self, frame: PhotoInput, name: str = "frame") -> LiveAnswer:
         """Takes the next frame. An unreadable one raises MediaError and changes nothing."""
-        started = time.perf_counter()
+        started = clock.now()
         photo = open_photo(frame)
         held = self._is_blurred(photo) and self._shown is not None
         if held:
@@ -101,7 +101,7 @@ class Tracker:
         shown = replace(
             self._shown,
             photo=name,
-            ms=round((time.perf_counter() - started) * 1000, 2),
+            ms=clock.ms_since(started),
             # Cut only now, so that the vote and the hint see every look-alike.
             matches=self._shown.matches[: self._top],
             similar=self._shown.similar[: self._top],
@@ -176,7 +176,7 @@ def find_video(
     """The majority answer among the frames that show a sheet, and a timeline. Searches `rate` frames a second."""
     from snapspot.media.video import frames
 
-    started = time.perf_counter()
+    started = clock.now()
     tracker = Tracker(index, where=where, text=text)
     timeline: list[Span] = []
     tallies: dict[_Verdict, _Tally] = {}
@@ -196,7 +196,7 @@ def find_video(
     return VideoAnswer(
         name or ("video" if isinstance(video, bytes) else str(video)),
         best.status,
-        round((time.perf_counter() - started) * 1000, 2),
+        clock.ms_since(started),
         best.matches[:top],
         best.similar[:top],
         best.reason,

@@ -6,8 +6,9 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
+from snapspot import clock
 from snapspot.arrays import Arrays
 from snapspot.errors import ClusterError, UsageError
 from snapspot.ingest.recipe import stored_method
@@ -16,7 +17,9 @@ from snapspot.methods.protocol import Method, Segment
 from snapspot.store.reader import Snapshot
 from snapspot.store.records import Record, Source, tag_key, tags
 from snapspot.store.tables import Tables
-from snapspot.vision.preview import Preview
+
+if TYPE_CHECKING:
+    from snapspot.vision.preview import Preview
 
 Where: TypeAlias = Mapping[str, Any]
 Filter: TypeAlias = tuple[tuple[str, frozenset[str]], ...]
@@ -67,15 +70,17 @@ class _Previews:
         self._bytes = 0
 
     @staticmethod
-    def _cost(preview: Preview) -> int:
+    def _cost(preview: "Preview") -> int:
         """With the pixels that it keeps once decoded, at several sizes."""
         return len(preview.data) + 3 * preview.size[0] * preview.size[1]
 
-    def get(self, sheet: int, snapshot: Snapshot) -> Preview:
+    def get(self, sheet: int, snapshot: Snapshot) -> "Preview":
         with self._lock:
             if sheet in self._kept:
                 self._kept.move_to_end(sheet)
                 return self._kept[sheet]
+            from snapspot.vision.preview import Preview  # it brings Numba, which listing items has no need of
+
             preview = self._kept[sheet] = Preview(snapshot.record(sheet).preview)
             self._bytes += self._cost(preview)
             while self._bytes > _PREVIEW_BYTES:
@@ -108,10 +113,11 @@ class View:
     @cached_property
     def method(self) -> Method[Any]:
         assert self.snapshot.settings, "an index with sheets has settings"
-        self._method = self._method or stored_method(self.snapshot.data, self.snapshot.settings)
+        with clock.paused():
+            self._method = self._method or stored_method(self.snapshot.data, self.snapshot.settings)
         return self._method
 
-    def preview(self, sheet: int) -> Preview:
+    def preview(self, sheet: int) -> "Preview":
         return self._previews.get(sheet, self.snapshot)
 
     def segments(self, tables: Tables, where: Filter) -> list[Segment]:
@@ -177,5 +183,5 @@ class Sheets:
     def search(self, query: Arrays) -> list[Arrays]:
         return self._search(self._view, self._segments, query)
 
-    def preview(self, sheet: int) -> Preview:
+    def preview(self, sheet: int) -> "Preview":
         return self._view.preview(sheet)

@@ -4,11 +4,14 @@ import gc
 import io
 import os
 import sys
+import threading
 from pathlib import Path
 
 from snapspot.cli.console import FAILED, say
 from snapspot.cores import ONE_THREAD
 from snapspot.errors import SnapspotError
+
+_START_UP_SECONDS = 2
 
 
 def main() -> None:
@@ -20,8 +23,7 @@ def main() -> None:
             setattr(sys, stream, Path(os.devnull).open("w", encoding="utf-8", errors="ignore"))  # noqa: SIM115
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    # Importing makes hundreds of thousands of objects that live until exit; scanning them often is wasted time.
-    gc.set_threshold(50_000)
+    _put_off_collecting()
     try:
         from snapspot.cli.app import app
 
@@ -35,6 +37,19 @@ def main() -> None:
         sys.exit(FAILED)
     finally:
         gc.freeze()
+
+
+def _put_off_collecting() -> None:
+    """Starting makes hundreds of thousands of objects that live until exit, and scanning them is wasted time."""
+
+    def resume() -> None:
+        gc.freeze()
+        gc.enable()
+
+    gc.disable()
+    timer = threading.Timer(_START_UP_SECONDS, resume)
+    timer.daemon = True
+    timer.start()
 
 
 def _explain(error: Exception) -> str:

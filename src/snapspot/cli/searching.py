@@ -124,7 +124,6 @@ class Search:
             yield Result(Answer(name, "error", 0, error=str(error)))
 
     def _watch(self, source: Path | bytes, name: str) -> Result:
-        self.index.warm_up()
         answer = find_video(self.index, source, name=name, top=self.top, where=self.where, text=self.text)
         if not (self.draw and answer.matches):
             return Result(answer)

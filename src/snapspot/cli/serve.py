@@ -1,6 +1,5 @@
 """`snapspot serve`."""
 
-import gc
 import ipaddress
 import os
 import sys
@@ -98,9 +97,6 @@ def serve(
         # A service's output goes to logs, where a token that its owner already has does not belong.
         to_show = settings.token if not given_token or phone or sys.stdout.isatty() else None
         _announce(urls, to_show, public, phone)
-        # Start-up is over. A failed request may leave a cycle that holds its photo, so collect at the usual pace.
-        gc.freeze()
-        gc.set_threshold(700)
         run.run(opened, settings, listener, tls)
 
 

@@ -15,7 +15,6 @@ from snapspot.methods.protocol import Description, Method
 from snapspot.store.arrayfile import StoredFile
 from snapspot.store.records import Source
 from snapspot.store.segments import SheetRecord, write_segment
-from snapspot.vision.preview import Preview
 
 
 @dataclass(frozen=True)
@@ -98,6 +97,8 @@ class Renderer:
         self._open.close()
 
     def _read_sheet(self, task: Task, position: int) -> ReadSheet:
+        from snapspot.vision.preview import Preview
+
         is_pdf, readable = self._document.is_pdf, task.keep_protected_content or not self._document.protected
         with self._watchdog(task):
             sheet = self._document.sheet(position, self._method.sheet_side, with_text=readable)

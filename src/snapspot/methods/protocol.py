@@ -7,13 +7,15 @@ commits. Everything that a method stores is a flat NumPy array.
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Generic, Protocol, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Protocol, TypeAlias, TypeVar
 
 from numpy.typing import DTypeLike
 
 from snapspot.arrays import Array, Arrays, Pixels
 from snapspot.media.photo import Photo
-from snapspot.vision.preview import Preview
+
+if TYPE_CHECKING:
+    from snapspot.vision.preview import Preview
 
 Parameters = TypeVar("Parameters")
 Allocate: TypeAlias = Callable[[str, tuple[int, ...], DTypeLike], Array]
@@ -56,7 +58,7 @@ class Collection(Protocol):
     def search(self, query: Arrays) -> list[Arrays]:
         """The results of `Method.search` on each segment, in no set order."""
 
-    def preview(self, sheet: int) -> Preview:
+    def preview(self, sheet: int) -> "Preview":
         """The stored picture of a sheet."""
 
 

@@ -1,0 +1,58 @@
+"""Loads a cached kernel's machine code, and no more.
+
+Numba's own cache first sets up the whole compiler, and parses each kernel's bitcode in case another kernel will be
+compiled against it. That is a third of a `find` process, and neither is needed unless something is compiled.
+"""
+
+from functools import cache, partial
+from typing import Any
+
+import numba
+from llvmlite import binding
+from numba.core import caching
+from numba.core.environment import Environment
+from numba.core.runtime import rtsys
+
+LAST_KNOWN_NUMBA = 0, 68
+"""This leans on Numba's internals, so a later release gets Numba's own cache until the tests have passed with it."""
+
+
+def cache_on_disk(dispatcher: Any) -> None:
+    if numba.version_info.short <= LAST_KNOWN_NUMBA:
+        dispatcher._cache = _Cache(dispatcher.py_func)
+    else:
+        dispatcher.enable_caching()
+
+
+@cache
+def _no_bitcode() -> bytes:
+    return bytes(binding.parse_assembly("").as_bitcode())
+
+
+def _without_module(environment: Any) -> Any:
+    """Machine code reads no globals, and unpickling those of NumPy's overloads would import them, and SciPy too."""
+    copy = Environment(globals())
+    copy.env_name, copy.consts[:] = environment.env_name, environment.consts
+    return copy
+
+
+class _Entries(caching.CompileResultCacheImpl):  # type: ignore[misc]
+    def reduce(self, result: Any) -> Any:
+        *entry, environments = super().reduce(result)
+        return *entry, tuple(map(_without_module, environments))
+
+    def rebuild(self, context: Any, entry: Any) -> Any:
+        (name, kind, (machine_code, bitcode)), function, *rest = entry
+        context.codegen()._engine._defined_symbols.add(function.llvm_cpython_wrapper_name)
+        result = super().rebuild(context, ((name, kind, (machine_code, _no_bitcode())), function, *rest))
+        result.library._get_module_for_linking = cache(partial(binding.parse_bitcode, bitcode))
+        return result
+
+
+class _Cache(caching.FunctionCache):  # type: ignore[misc]
+    _impl_class = _Entries
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        rtsys.initialize(context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
