@@ -9,12 +9,10 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from snapspot import drawing
 from snapspot.answer import Answer
 from snapspot.cores import usable_cores
 from snapspot.errors import MediaError, UsageError
 from snapspot.index import Index
-from snapspot.live import find_video
 from snapspot.media import files, video
 from snapspot.media.photo import Photo, open_photos
 from snapspot.media.walk import walk
@@ -116,14 +114,15 @@ class Search:
         try:
             if isinstance(source, MediaError):
                 raise source
-            if video.is_video(source):
-                yield self._watch(source, name)
-            else:
-                yield from self._look(source, name)
+            for result in self._look(source, name):
+                # Asking only of what is no picture spares each photo a second opening.
+                yield self._watch(source, name) if result.answer.error and video.is_video(source) else result
         except MediaError as error:
             yield Result(Answer(name, "error", 0, error=str(error)))
 
     def _watch(self, source: Path | bytes, name: str) -> Result:
+        from snapspot.live import find_video
+
         answer = find_video(self.index, source, name=name, top=self.top, where=self.where, text=self.text)
         if not (self.draw and answer.matches):
             return Result(answer)
@@ -134,7 +133,7 @@ class Search:
         if self.draw and isinstance(source, Path) and not files.is_regular(source):
             with files.open_file(source) as pipe:  # Drawing opens the photo again, which a pipe does not allow.
                 source = files.read_stream(pipe)
-        photos = open_photos(source, self.password)
+        photos = open_photos(source, self.password)  # opened only if something is drawn
         for answer in self.index.find_all(
             source, name=name, top=self.top, where=self.where, text=self.text, password=self.password
         ):
@@ -144,6 +143,8 @@ class Search:
                 yield Result(answer)
 
     def _drawn(self, answer: Answer, photo: Photo, folder: Path) -> Result:
+        from snapspot import drawing
+
         stem = "stdin" if answer.photo == "-" else Path(answer.photo).stem[:_LONGEST_STEM]
         stem += f"-page-{answer.photo_page}" if answer.photo_page else ""
         sheets = [(self.index.preview(match.id, match.sheet), match) for match in answer.matches]
