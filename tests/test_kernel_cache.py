@@ -44,6 +44,17 @@ def test_a_cached_kernel_runs_raises_and_is_compiled_against_without_the_compile
     assert alone.stderr.endswith("ValueError: no values\n")
 
 
+def test_processes_that_compile_for_different_types_at_once_keep_their_own_code(tmp_path):
+    (tmp_path / "kernels.py").write_text(KERNELS.replace("np.sort(values) * np.median(values)", "values[0]"))
+    assert printed(tmp_path, "print(inner(values))").stdout == "3.0\n"
+    (table,) = tmp_path.rglob("*.nbi")
+    first_ones = table.read_bytes()
+    table.unlink()  # the second reads the table before the first has written it, and the first writes it last
+    assert printed(tmp_path, "print(inner(values.astype(np.int64)))").stdout == "3\n"
+    table.write_bytes(first_ones)
+    assert printed(tmp_path, "print(inner(values))").stdout == "3.0\n"
+
+
 def test_the_clock_leaves_out_a_pause_within_a_pause_once(monkeypatch):
     seconds = [time.perf_counter()]
     monkeypatch.setattr(time, "perf_counter", lambda: seconds[0])

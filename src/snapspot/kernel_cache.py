@@ -4,6 +4,7 @@ Numba's own cache first sets up the whole compiler, and parses each kernel's bit
 compiled against it. That is a third of a `find` process, and neither is needed unless something is compiled.
 """
 
+import zlib
 from functools import cache, partial
 from typing import Any
 
@@ -49,8 +50,21 @@ class _Entries(caching.CompileResultCacheImpl):  # type: ignore[misc]
         return result
 
 
+class _Files(caching.IndexDataCacheFile):  # type: ignore[misc]
+    def save(self, key: Any, entry: Any) -> None:
+        """Numba takes the first free number, so two workers that compile for different types can swap their code."""
+        types_and_processor = repr(key[:2]).encode()
+        name = self._data_name(zlib.crc32(types_and_processor))
+        self._save_data(name, entry)
+        self._save_index(self._load_index() | {key: name})
+
+
 class _Cache(caching.FunctionCache):  # type: ignore[misc]
     _impl_class = _Entries
+
+    def __init__(self, function: Any) -> None:
+        super().__init__(function)
+        self._cache_file = _Files(self._cache_path, self._impl.filename_base, self._impl.locator.get_source_stamp())
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         rtsys.initialize(context)
