@@ -157,3 +157,5 @@ def test_merging_keeps_segments_few_and_copies_little():
     assert most <= 4 and copies < 60
     most, copies = simulate([300] * 1000, merging.during_add)
     assert most <= 20 and copies < 6
+    assert merging.at_rest([90_000, 9000, 900, 100], [0] * 4, added=100_000) == [0, 1, 2, 3]
+    assert merging.at_rest([90_000, 900, 100], [0] * 3, added=1000) == [1, 2]

@@ -23,12 +23,12 @@ Policy: TypeAlias = Callable[[Sequence[int], Sequence[int]], list[int]]
 """Given each segment's live and removed sheets, the segments to merge into one next."""
 
 
-def _smallest(live: Sequence[int], ratio: float) -> list[int]:
-    """The smallest segments, up to the last that is no more than `ratio` times all smaller ones together."""
+def _smallest(live: Sequence[int], ratio: float, least: int = _SMALL) -> list[int]:
+    """The smallest segments, up to the last that is no more than `ratio` times all smaller ones, or times `least`."""
     order = sorted(range(len(live)), key=live.__getitem__)
     sums = list(accumulate(live[i] for i in order))
     ends = [
-        n for n in range(1, len(order)) if sums[n] <= MAX_SHEETS and live[order[n]] <= ratio * max(sums[n - 1], _SMALL)
+        n for n in range(1, len(order)) if sums[n] <= MAX_SHEETS and live[order[n]] <= ratio * max(sums[n - 1], least)
     ]
     return sorted(order[: ends[-1] + 1]) if ends else []
 
@@ -38,10 +38,13 @@ def during_add(live: Sequence[int], removed: Sequence[int]) -> list[int]:
     return _smallest(live, 0.25) if len(live) > 16 else []
 
 
-def at_rest(live: Sequence[int], removed: Sequence[int]) -> list[int]:
-    """Leaves each segment over eight times the size of all smaller ones, and under a third of it removed."""
+def at_rest(live: Sequence[int], removed: Sequence[int], added: int = 0) -> list[int]:
+    """Leaves each segment under a third removed, and over eight times the size of all smaller ones.
+
+    Only the smallest may be under eight times the sheets just `added`: copying those costs little beside reading these.
+    """
     worn = [i for i in range(len(live)) if 2 * removed[i] >= live[i]]
-    return _smallest(live, 8) or worn[:1]
+    return _smallest(live, 8, max(added, _SMALL)) or worn[:1]
 
 
 def completely(live: Sequence[int], removed: Sequence[int]) -> list[int]:

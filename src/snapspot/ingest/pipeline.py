@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 from snapspot.errors import SnapspotError, StoreError
@@ -97,7 +97,7 @@ class Ingest:
         self.report.removed += ids
         for item_id in ids:
             self.reporter.announce(item_id, "removed")
-        self._merge(merging.at_rest)
+        self._merge(partial(merging.at_rest, added=self.report.sheets))
 
     def tasks_for(self, sources: Iterable[Source]) -> list[Task]:
         """The first task for each content whose sheets the index lacks."""

@@ -10,7 +10,8 @@ from snapspot.ingest.crews import Crew
 from snapspot.ingest.reading import Chunk, Task
 
 SHEETS_A_TASK = 8
-_TASKS_A_WORKER = 8
+_TASKS_A_WORKER = 32
+"""Enough small pictures to keep the workers busy while a batch is committed."""
 
 
 class _File:
@@ -21,6 +22,7 @@ class _File:
         self.futures: deque[Future[Chunk | Exception]] = deque()
         self._submit(task)
         self._first = self.futures[0]
+        self._total: int | None = None
 
     def _submit(self, task: Task) -> None:
         self.futures.append(self._crew.read(task))
@@ -29,9 +31,11 @@ class _File:
         self._next = task.stop
 
     def submit_next(self) -> bool:
-        if not self._first.done() or not isinstance(first := self._first.result(), Chunk) or self._next >= first.total:
+        if self._total is None and self._first.done():
+            self._total = first.total if isinstance(first := self._first.result(), Chunk) else 0
+        if self._total is None or self._next >= self._total:
             return False
-        size = min(SHEETS_A_TASK, -(-(first.total - self._next) // self._crew.size))  # smaller towards the end
+        size = min(SHEETS_A_TASK, -(-(self._total - self._next) // self._crew.size))  # smaller towards the end
         self._submit(replace(self.task, start=self._next, stop=self._next + size))
         return True
 
