@@ -36,7 +36,18 @@ def kernel(function: Function) -> Function:
     delete `__pycache__`. Numba compiles a kernel afresh for each constant that another passes it, so those are
     wrapped, as in `int64(1)`.
     """
-    dispatcher = numba.njit(nogil=True, fastmath=_FAST_MATH, error_model="numpy", no_cfunc_wrapper=True)(function)
+    return _compiled(function, _nrt=True)
+
+
+def inner(function: Function) -> Function:
+    """A kernel that hot loops call. It makes and returns no array, and so is spared counting references to them."""
+    return _compiled(function, _nrt=False)
+
+
+def _compiled(function: Function, **options: bool) -> Function:
+    dispatcher = numba.njit(nogil=True, fastmath=_FAST_MATH, error_model="numpy", no_cfunc_wrapper=True, **options)(
+        function
+    )
     if dispatcher is not function:  # as it is under NUMBA_DISABLE_JIT
         cache_on_disk(dispatcher)
         dispatcher.compile = clock.paused()(dispatcher.compile)

@@ -7,14 +7,14 @@ along it. Anchors are the columns of a float32 array, so that loops over them ve
 import numpy as np
 
 from snapspot.arrays import Array
-from snapspot.compiled import float32, kernel
+from snapspot.compiled import float32, inner, kernel
 
 SHEET_X, SHEET_Y, PHOTO_X, PHOTO_Y, HOLD_XX, HOLD_XY, HOLD_YY, HOLD, BEND_X, BEND_Y = range(10)
 """HOLD_ is a 2 x 2 weight and HOLD its smaller eigenvalue. BEND_ is what the homography leaves over, on the sheet."""
 ROWS = 10
 
 
-@kernel
+@inner
 def solve(matrix: Array, vector: Array) -> None:
     """Solves a small positive definite system in place, leaving the solution in `vector`."""
     size = len(vector)
@@ -41,7 +41,7 @@ def inverse(matrix: Array) -> Array:
     return out
 
 
-@kernel
+@inner
 def apply(matrix: Array, x: float, y: float) -> tuple[float, float]:
     w = matrix[2, 0] * x + matrix[2, 1] * y + matrix[2, 2]
     return (matrix[0, 0] * x + matrix[0, 1] * y + matrix[0, 2]) / w, (
@@ -95,13 +95,13 @@ def fit(anchors: Array, count: int, tolerance: float, photo_side: float) -> Arra
     return out
 
 
-@kernel
+@inner
 def set_bend(anchors: Array, i: int, to_sheet: Array) -> None:
     u, v = apply(to_sheet, anchors[PHOTO_X, i], anchors[PHOTO_Y, i])
     anchors[BEND_X, i], anchors[BEND_Y, i] = u - anchors[SHEET_X, i], v - anchors[SHEET_Y, i]
 
 
-@kernel
+@inner
 def locate(anchors: Array, count: int, to_photo: Array, x: float, y: float, reach: float, local: Array) -> float:
     """Writes the affine map around a point of the sheet into `local`: its place in the photo, then the steps for x
     and for y. Anchors within about `reach` count most. Gives roughly the distance to the nearest anchors.

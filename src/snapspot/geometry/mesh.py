@@ -3,7 +3,7 @@
 import numpy as np
 
 from snapspot.arrays import Array
-from snapspot.compiled import kernel
+from snapspot.compiled import inner, kernel
 
 
 @kernel
@@ -68,7 +68,7 @@ def delaunay(points: Array) -> tuple[Array, Array]:
     return corners[:used], twins[:used]
 
 
-@kernel
+@inner
 def _join(twins: Array, edge: int, other: int) -> None:
     twins[edge] = other
     if other >= 0:
@@ -96,7 +96,7 @@ def frames(points: Array, longest: float, thinnest: float, thorough: bool) -> Ar
     return out[:count]
 
 
-@kernel
+@inner
 def _emit(
     points: Array, a: int, b: int, c: int, longest: float, thinnest: float, rival: float, out: Array, count: int
 ) -> int:

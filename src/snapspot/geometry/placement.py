@@ -4,6 +4,8 @@ import numpy as np
 
 from snapspot.answer import Box
 from snapspot.arrays import Array
+from snapspot.compiled import kernel
+from snapspot.geometry import bending
 
 WHOLE_SHEET: Box = (0, 0, 1, 1)
 
@@ -15,14 +17,21 @@ def corners(box: Box) -> Array:
 
 
 def project(homography: Array, points: Array) -> Array:
-    mapped: Array = points @ homography[:, :2].T + homography[:, 2]
-    return mapped[:, :2] / mapped[:, 2:]
+    return _project(np.ascontiguousarray(homography, np.float64), np.ascontiguousarray(points, np.float64))
+
+
+@kernel
+def _project(homography: Array, points: Array) -> Array:
+    out = np.empty((len(points), 2))
+    for i in range(len(points)):
+        out[i, 0], out[i, 1] = bending.apply(homography, points[i, 0], points[i, 1])
+    return out
 
 
 def area(polygon: Array) -> float:
     """Positive when the corners run clockwise on a screen."""
-    x, y = polygon.T
-    return float(x[:-1] @ y[1:] - x[1:] @ y[:-1] + x[-1] * y[0] - x[0] * y[-1]) / 2 if len(polygon) else 0.0
+    points = polygon.tolist()
+    return float(sum(x * v - y * u for (x, y), (u, v) in zip(points, points[1:] + points[:1], strict=True)) / 2)
 
 
 def region(homography: Array, photo_size: tuple[float, float], box: Box = WHOLE_SHEET) -> Array:
@@ -30,30 +39,47 @@ def region(homography: Array, photo_size: tuple[float, float], box: Box = WHOLE_
 
     It clips the box against the photo's edges in homogeneous coordinates, so a horizon in view does no harm.
     """
-    to_photo = np.linalg.inv(homography)
+    return _region(np.ascontiguousarray(homography, np.float64), *map(float, photo_size), corners(box))
+
+
+@kernel
+def _region(homography: Array, width: float, height: float, box: Array) -> Array:
+    to_photo = bending.inverse(homography)
     # A homography's sign is arbitrary. What the photo's centre shows lies in front of the camera.
-    in_front = homography[2] @ (photo_size[0] / 2, photo_size[1] / 2, 1) > 0
-    polygon = _clip(to_photo if in_front else -to_photo, photo_size, box)
-    return polygon if len(polygon) else _clip(-to_photo if in_front else to_photo, photo_size, box)
+    depth, determinant = homography[2, 0] * width / 2 + homography[2, 1] * height / 2 + homography[2, 2], 0.0
+    for i in range(3):
+        determinant += homography[0, i] * to_photo[i, 0]
+    sign = 1.0 if depth * determinant > 0 else -1.0
+    polygon = box
+    for _ in range(2):
+        polygon = box
+        for x, y, w in ((1.0, 0.0, 0.0), (0.0, 1.0, 0.0), (-1.0, 0.0, width), (0.0, -1.0, height)):
+            polygon = _clip(polygon, to_photo, sign * x, sign * y, sign * w)
+        if len(polygon):
+            break
+        sign = -sign
+    return polygon
 
 
-def _clip(to_photo: Array, photo_size: tuple[float, float], box: Box) -> Array:
-    x, y, w = to_photo
-    polygon = corners(box).tolist()
-    for edge in (x, y, photo_size[0] * w - x, photo_size[1] * w - y):
-        a, b, c = edge.tolist()
-        sides = [a * u + b * v + c for u, v in polygon]
-        kept = []
-        for i, (u, v) in enumerate(polygon):
-            if (sides[i] >= 0) != (sides[i - 1] >= 0):
-                share = sides[i] / (sides[i] - sides[i - 1])
-                kept.append([u + share * (polygon[i - 1][0] - u), v + share * (polygon[i - 1][1] - v)])
-            if sides[i] >= 0:
-                kept.append([u, v])
-        polygon = kept
-    return np.array(polygon, np.float64).reshape(-1, 2)
+@kernel
+def _clip(polygon: Array, to_photo: Array, x: float, y: float, w: float) -> Array:
+    """The part of a convex polygon on the positive side of the photo's line (x, y, w)."""
+    sides, kept, count = np.zeros(len(polygon)), np.empty((2 * len(polygon), 2)), 0
+    for i in range(len(polygon)):
+        for axis in range(3):
+            along = x * to_photo[0, axis] + y * to_photo[1, axis] + w * to_photo[2, axis]
+            sides[i] += along * (polygon[i, axis] if axis < 2 else 1)
+    for i in range(len(polygon)):
+        if (sides[i] >= 0) != (sides[i - 1] >= 0):
+            share = sides[i] / (sides[i] - sides[i - 1])
+            for axis in range(2):
+                kept[count, axis] = polygon[i, axis] + share * (polygon[i - 1, axis] - polygon[i, axis])
+            count += 1
+        if sides[i] >= 0:
+            kept[count, 0], kept[count, 1], count = polygon[i, 0], polygon[i, 1], count + 1
+    return kept[:count]
 
 
 def outline(homography: Array, box: Box = WHOLE_SHEET) -> Array:
     """The corners of `box` in pixels of the photo."""
-    return project(np.linalg.inv(homography), corners(box))
+    return project(bending.inverse(np.ascontiguousarray(homography, np.float64)), corners(box))

@@ -49,7 +49,22 @@ class Alignment:
 
     @cached_property
     def magnification(self) -> float:
-        return _magnification(self.anchors, self.to_sheet)
+        """The photo's pixels for each of the preview's; 0 if the sheet is mirrored or collapsed."""
+        (a, b), (c, d) = self._jacobian
+        return float((a * d - b * c) ** -0.5) if a * d - b * c > 1e-9 else 0.0
+
+    @cached_property
+    def _jacobian(self) -> list[list[float]]:
+        """Of the homography, at the anchors' centre."""
+        x, y = (cells.total(self.anchors[row]) / self.anchors.shape[1] for row in (bending.PHOTO_X, bending.PHOTO_Y))
+        *rows, (p, q, r) = self.to_sheet.tolist()
+        w = p * x + q * y + r or 1e-9
+        return [[(a - p * (a * x + b * y + c) / w) / w, (b - q * (a * x + b * y + c) / w) / w] for a, b, c in rows]
+
+    @cached_property
+    def _bounds(self) -> list[float]:
+        (xs, ys), (width, height) = self.region.T.tolist(), self.preview.size
+        return [min(xs) * width, min(ys) * height, max(xs) * width, max(ys) * height] if xs else [1e6, 1e6, 0, 0]
 
     @cached_property
     def bend(self) -> float:
@@ -65,8 +80,8 @@ class Alignment:
 
     def box(self, zoom: int) -> Array:
         """The bounds of the view at a level, with a margin for bent paper."""
-        corners = self.region * self.preview.size / zoom
-        return np.concatenate([corners.min(0, initial=1e6) - 8, corners.max(0, initial=0) + 8])
+        left, top, right, bottom = self._bounds
+        return np.array([left / zoom - 8, top / zoom - 8, right / zoom + 8, bottom / zoom + 8])
 
     @property
     def found(self) -> float:
@@ -85,9 +100,9 @@ class Alignment:
     @property
     def is_plausible(self) -> bool:
         """Whether a camera could see a sheet so: not folded, collapsed, or seen from its very edge."""
-        if not np.isfinite(self.to_sheet).all() or not self.magnification or len(self.region) < 3:
+        if not math.isfinite(sum(self.to_sheet.ravel().tolist())) or not self.magnification or len(self.region) < 3:
             return False
-        (a, b), (c, d) = _jacobian(self.anchors, self.to_sheet)
+        (a, b), (c, d) = self._jacobian
         return bool(a * a + b * b + c * c + d * d < 4.2 * (a * d - b * c) and placement.area(self.footprint) > 400)
 
 
@@ -115,14 +130,9 @@ def align(preview: Preview, photo: Pyramid, pairs: Seeds) -> Alignment | None:
     """Grows an alignment, or gives None if the photo does not bear the seeds out."""
     side = max(preview.size)
     grain = pairs.grain * side
-    seeds = np.zeros((bending.ROWS, len(pairs.in_photo)), np.float32)
-    seeds[:2], seeds[2:4] = pairs.on_sheet.T * side, pairs.in_photo.T
-    seeds[bending.HOLD_XX] = seeds[bending.HOLD_YY] = seeds[bending.HOLD] = 1
-    to_sheet = bending.fit(seeds, pairs.agreeing, grain / 10, photo.full_side)
-    misses = np.linalg.norm(placement.project(to_sheet, pairs.in_photo) - seeds[:2].T, axis=1)
-    near = misses < grain
-    near[pairs.agreeing :] = misses[pairs.agreeing :] < (0.12 * side if preview.is_page else grain / 3)
-    seeds = np.ascontiguousarray(seeds[:, near])
+    far = 0.12 * side if preview.is_page else grain / 3
+    points = (np.ascontiguousarray(some, np.float32) for some in (pairs.in_photo, pairs.on_sheet * side))
+    seeds, to_sheet = growth.plant(*points, pairs.agreeing, grain, far, float(photo.full_side))
     result = Alignment(preview, photo, to_sheet, seeds, 1, seeds[:0], cells.CELL)
     if seeds.shape[1] < 3 or not result.is_plausible:
         return None
@@ -165,7 +175,7 @@ def flatten(alignment: Alignment) -> Alignment:
         anchors = growth.anchors_of(level, zoom, inked, result.to_sheet, result.found)
         if anchors.shape[1] < 6:
             return alignment
-        to_sheet = bending.fit(anchors, anchors.shape[1], 0.3 * widest * zoom, alignment.photo.full_side)
+        to_sheet = bending.fit(anchors, anchors.shape[1], 0.3 * widest * zoom, float(alignment.photo.full_side))
         result = replace(result, to_sheet=to_sheet, anchors=anchors, cells=inked[inked[:, cells.SCORE] > cells.UNSEEN])
         if not result.is_plausible:
             return alignment
@@ -223,17 +233,3 @@ def _look_far(
     if score > 0.5:
         growth.settle(level, *photo, cell)
     return bool(score > 0.5)
-
-
-def _jacobian(anchors: Array, to_sheet: Array) -> list[list[float]]:
-    """Of the homography, at the anchors' centre."""
-    x, y = (anchors[2:4].sum(1) / anchors.shape[1]).tolist()
-    *rows, (p, q, r) = to_sheet.tolist()
-    w = p * x + q * y + r or 1e-9
-    return [[(a - p * (a * x + b * y + c) / w) / w, (b - q * (a * x + b * y + c) / w) / w] for a, b, c in rows]
-
-
-def _magnification(anchors: Array, to_sheet: Array) -> float:
-    """The photo's pixels for each of the preview's; 0 if the sheet is mirrored or collapsed."""
-    (a, b), (c, d) = _jacobian(anchors, to_sheet)
-    return float((a * d - b * c) ** -0.5) if a * d - b * c > 1e-9 else 0.0

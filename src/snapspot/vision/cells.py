@@ -2,14 +2,15 @@
 
 import numpy as np
 
+from snapspot import lanes
 from snapspot.arrays import Array, Pixels
-from snapspot.compiled import float32, int32, int64, kernel, uint16, uint32, uint64
+from snapspot.compiled import float32, inner, int32, int64, kernel, uint32
 from snapspot.geometry import bending
 
 CELL = 16
 WIDEST_SEARCH = 8
-ROOM = 5, (CELL + 2 * WIDEST_SEARCH + 1) ** 2
-"""The shape of the scratch space that `match` needs."""
+ROOM = 6, 1168
+"""The shape of the scratch space that `match` needs: a row holds the widest window, and a little more."""
 
 X, Y, CONTRAST, CORNER, SCORE, GAIN, GROUND, LOCAL = range(8)
 """The columns of a cell. X and Y are its centre, in pixels of the level. CORNER is near 0 for a lone edge. SCORE is the
@@ -71,91 +72,88 @@ def measure(level: Pixels, cells: Array) -> None:
 @kernel
 def sample(photo: Pixels, scale: float, local: Array, size: int, out: Array) -> None:
     """A square of `size` samples around `local`'s origin, bilinearly, from a level of the photo at `scale`."""
+    work = np.empty((4, size * size + lanes.WIDTH), np.float32)
+    _sample(photo, scale, local[0], local[1], local[2], local[3], local[4], local[5], size, work)
+    for i in range(size * size):
+        out[i] = work[0, i]
+
+
+@inner
+def _sample(
+    photo: Pixels, scale: float, x: float, y: float, ux: float, uy: float, vx: float, vy: float, size: int, room: Array
+) -> None:
+    """Leaves the samples in the first row of `room`, and works in the next three."""
     height, width = photo.shape
-    flat, stride = photo.ravel(), uint64(width)
-    ux, uy = float32(local[2] * scale), float32(local[3] * scale)
-    vx, vy = float32(local[4] * scale), float32(local[5] * scale)
+    ux, uy, vx, vy = float32(ux * scale), float32(uy * scale), float32(vx * scale), float32(vy * scale)
     half = float32((size - 1) / 2)
-    x0 = float32(local[0] * scale - 0.5) - half * (ux + vx)
-    y0 = float32(local[1] * scale - 0.5) - half * (uy + vy)
+    x0, y0 = float32(x * scale - 0.5) - half * (ux + vx), float32(y * scale - 0.5) - half * (uy + vy)
     right, bottom, zero = float32(width - 1.01), float32(height - 1.01), float32(0)
     # Three loops, so that the first and the last vectorise. The middle one reads pixels two at a time.
-    count, per_row = size * size, float32(1 / size)
-    places, fractions = np.empty(count, np.uint32), np.empty((2, count), np.float32)
+    count, per_row = -(-size * size // lanes.WIDTH) * lanes.WIDTH, float32(1 / size)
+    out, across, down, places = room[0], room[1], room[2], room[3].view(np.uint32)
     for i in range(count):
         row = np.floor((float32(int32(i)) + float32(0.5)) * per_row)
         column = float32(int32(i)) - row * float32(size)
-        x, y = x0 + column * ux + row * vx, y0 + column * uy + row * vy
-        x, y = x if x > zero else zero, y if y > zero else zero  # written so that NaN becomes 0
-        x, y = x if x < right else right, y if y < bottom else bottom
-        fractions[0, i], fractions[1, i] = x - np.floor(x), y - np.floor(y)
-        places[i] = int32(y) * int32(width) + int32(x)
+        x1, y1 = x0 + column * ux + row * vx, y0 + column * uy + row * vy
+        x1, y1 = x1 if x1 > zero else zero, y1 if y1 > zero else zero  # written so that NaN becomes 0
+        x1, y1 = x1 if x1 < right else right, y1 if y1 < bottom else bottom
+        across[i], down[i] = x1 - np.floor(x1), y1 - np.floor(y1)
+        places[i] = int32(y1) * int32(width) + int32(x1)
     for i in range(count):
-        at, one = uint64(places[i]), uint64(1)
-        upper_pair = uint16(flat[at] | uint16(flat[at + one]) << uint16(8))
-        lower_pair = uint16(flat[at + stride] | uint16(flat[at + stride + one]) << uint16(8))
-        places[i] = upper_pair | uint32(lower_pair) << uint32(16)
+        places[i] = lanes.pair(photo, places[i]) | lanes.pair(photo, places[i] + width) << 16
     for i in range(count):
         four = int32(places[i])
         a, b = float32(int32(four & 255)), float32(int32(four >> 8 & 255))
         c, d = float32(int32(four >> 16 & 255)), float32(int32(four >> 24 & 255))
-        upper, lower = a + fractions[0, i] * (b - a), c + fractions[0, i] * (d - c)
-        out[i] = upper + fractions[1, i] * (lower - upper)
+        upper, lower = a + across[i] * (b - a), c + across[i] * (d - c)
+        out[i] = upper + down[i] * (lower - upper)
 
 
-@kernel
+@inner
 def match(level: Pixels, photo: Pixels, scale: float, cell: Array, radius: int, room: Array) -> bool:
     """Moves the cell's map to its best correlation within `radius`. False if the best lies on the rim."""
     size, span = CELL + 2 * radius, 2 * radius + 1
-    window, template, mask, scores = room[0], room[1], room[2], room[3]
+    window, template, scores = room[0], room[4], room[5]
     local = cell[LOCAL : LOCAL + 6]
-    sample(photo, scale, local, size, window)
-    # Template and window share one row length, so that each correlation is a single loop that vectorises.
-    length = -(-size * CELL // 32) * 32
-    for i in range(length):
-        template[i], mask[i] = 0, 0
+    # Window and template lie column by column, so that each lane adds up one row.
+    _sample(photo, scale, local[0], local[1], local[4], local[5], local[2], local[3], size, room)
     left, top, mean = uint32(cell[X] - CELL / 2), uint32(cell[Y] - CELL / 2), cell[MEAN]
-    for y in range(uint32(CELL)):
-        for x in range(uint32(CELL)):
-            template[y * uint32(size) + x], mask[y * uint32(size) + x] = level[top + y, left + x] - mean, 1
-    offset, norm = window[size * size // 2], CELL * cell[CONTRAST]
-    for i in range(size * size):
-        window[i] -= offset
+    offset, own_rows = window[size * size // 2], lanes.zeros()
+    for x in range(CELL):
+        column = lanes.column(level, top, left + x) - mean
+        lanes.store(template, x * CELL, column)
+        own_rows += column
     # Levelling both sides takes this share of the rows' variance out of the product and out of each norm.
-    ignored, row_sums = cell[LEVELLING] * (2 - cell[LEVELLING]), room[4]
-    if ignored:
-        rows_variance = 0.0
-        for y in range(CELL):
-            row = template[y * size : y * size + CELL]
-            row_mean = total(row) / float32(CELL)
-            rows_variance += CELL * row_mean**2
-            for x in range(CELL):
-                row[x] -= ignored * row_mean
-        norm = np.sqrt(max(norm**2 - ignored * rows_variance, 1))
-        for y in range(size):
-            running = total(window[y * size : y * size + CELL])
-            for dx in range(span):
-                row_sums[uint32(dx * size + y)] = running
-                running += window[uint32(y * size + dx + CELL)] - window[uint32(y * size + dx)]
-    best, best_x, best_y = float32(-9), 0, 0
+    ignored = float32(cell[LEVELLING] * (2 - cell[LEVELLING]))
+    levelled = own_rows * (ignored / CELL)
+    norm = float32(np.sqrt(max((CELL * cell[CONTRAST]) ** 2 - lanes.total(levelled * own_rows), 1e-2)))
+    best, best_x, best_y, best_cross, best_plain = float32(-9), 0, 0, float32(0), float32(0)
     for dy in range(span):
+        rows = squares = lanes.zeros()
+        for x in range(CELL - 1):
+            column = lanes.load(window, x * size + dy) - offset
+            rows, squares = rows + column, squares + column * column
         for dx in range(span):
-            start = uint32(dy * size + dx)
-            cross = plain = square = rows_square = float32(0)
-            for i in range(uint32(length)):
-                value = window[start + i] * mask[i]
-                cross, plain, square = cross + value * template[i], plain + value, square + value * value
-            for i in range(uint32(CELL if ignored else 0)):
-                rows_square += row_sums[uint32(dx * size + dy) + i] ** 2
-            variance = square - (1 - ignored) * plain * plain / CELL**2 - ignored * rows_square / CELL
-            score = cross / (norm * np.sqrt(max(variance, 0) + 16))
-            scores[dy * span + dx] = score
+            start = dx * size + dy
+            column = lanes.load(window, start + (CELL - 1) * size) - offset
+            rows, squares = rows + column, squares + column * column
+            even, odd = lanes.zeros() - own_rows * offset, lanes.zeros() - levelled * rows
+            for x in range(0, CELL, 2):
+                even += lanes.load(window, start + x * size) * lanes.load(template, x * CELL)
+                odd += lanes.load(window, start + (x + 1) * size) * lanes.load(template, (x + 1) * CELL)
+            cross, plain = lanes.total(even + odd), lanes.total(rows)
+            variance = lanes.total(squares - rows * rows * (ignored / CELL))
+            variance -= (float32(1) - ignored) * plain * plain * float32(1 / CELL**2)
+            score = cross / (norm * np.sqrt(max(variance, float32(0)) + float32(16)))
+            scores[uint32(dy * span + dx)] = score
             # Of equal places, as along an edge or a row of dots, the nearest wins.
-            score -= 0.012 * (abs(dx - radius) + abs(dy - radius))
+            score -= float32(0.012) * float32(abs(dx - radius) + abs(dy - radius))
             if score > best:
-                best, best_x, best_y = score, dx, dy
-                cell[GAIN] = cross / norm**2
-                cell[GROUND] = plain / CELL**2 + offset + cell[GAIN] * (255 - mean)
+                best, best_x, best_y, best_cross, best_plain = score, dx, dy, cross, plain
+            column = lanes.load(window, start) - offset
+            rows, squares = rows - column, squares - column * column
+    cell[GAIN] = best_cross / norm**2
+    cell[GROUND] = best_plain / CELL**2 + offset + cell[GAIN] * (255 - mean)
     at = best_y * span + best_x
     cell[SCORE] = scores[at]
     shift_x, shift_y = float(best_x - radius), float(best_y - radius)
@@ -175,7 +173,7 @@ def match(level: Pixels, photo: Pixels, scale: float, cell: Array, radius: int, 
     return inside
 
 
-@kernel
+@inner
 def structure(level: Pixels, cell: Array) -> None:
     """Sets how firmly the cell holds in each direction: its structure tensor, scaled to a larger eigenvalue of 1."""
     left, top, one = uint32(cell[X] - CELL / 2), uint32(cell[Y] - CELL / 2), uint32(1)
@@ -191,7 +189,7 @@ def structure(level: Pixels, cell: Array) -> None:
     cell[CORNER] = ((xx + yy) / 2 - spread) / larger
 
 
-@kernel
+@inner
 def in_view(local: Array, photo: Pixels, scale: float, margin: float) -> bool:
     reach_x, reach_y = (abs(local[2]) + abs(local[4])) * margin, (abs(local[3]) + abs(local[5])) * margin
     upright = local[2] * local[5] > local[3] * local[4]
@@ -199,7 +197,7 @@ def in_view(local: Array, photo: Pixels, scale: float, margin: float) -> bool:
     return bool(upright and across and reach_y < local[1] < photo.shape[0] / scale - reach_y)
 
 
-@kernel
+@inner
 def place(
     level: Pixels, zoom: float, photo: Pixels, scale: float, cell: Array, anchors: Array, count: int, to_photo: Array,
     good: float, widest: int, room: Array,
@@ -280,7 +278,7 @@ def refine(level: Pixels, photo: Pixels, scale: float, cell: Array, local: Array
     return unexplained
 
 
-@kernel
+@inner
 def total(values: Array) -> float:
     """As `values.sum()`, which Numba does not vectorise, and takes a second to compile."""
     result = float32(0)
@@ -289,7 +287,7 @@ def total(values: Array) -> float:
     return result
 
 
-@kernel
+@inner
 def _dot(terms: Array, a: int, b: int) -> float:
     total = float32(0)
     for i in range(terms.shape[1]):

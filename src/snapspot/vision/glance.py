@@ -4,9 +4,8 @@ import cv2
 import numpy as np
 
 from snapspot.arrays import Array, Pixels
-from snapspot.compiled import kernel
-from snapspot.vision.landmarks import box_blur
-from snapspot.vision.pyramid import halve
+from snapspot.compiled import int32, kernel
+from snapspot.vision.filters import blur, box
 
 SIDE = 360
 """The size at which these functions expect the photo."""
@@ -17,8 +16,21 @@ _TAPER = np.outer(*[np.hanning(_WINDOW)] * 2).astype(np.float32)
 
 def busyness(grey: Pixels) -> Array:
     """The amount of fine detail in each tile. It is capped, so that one strong edge counts for little."""
-    detail = cv2.min(cv2.absdiff(grey, cv2.blur(grey, (3, 3))), 10)
-    return halve(halve(halve(detail.astype(np.float32))))
+    return _tiles(grey, blur(grey, box(3)))
+
+
+@kernel
+def _tiles(grey: Pixels, soft: Pixels) -> Array:
+    tiles = np.zeros((max(1, grey.shape[0] // TILE), max(1, grey.shape[1] // TILE)), np.float32)
+    sums = np.empty(max(TILE, grey.shape[1]), np.int32)
+    for row in range(len(tiles)):
+        sums[:] = 0
+        for y in range(row * TILE, min((row + 1) * TILE, len(grey))):
+            for x in range(grey.shape[1]):
+                sums[x] += min(abs(int32(grey[y, x]) - int32(soft[y, x])), 10)
+        for x in range(tiles.shape[1] * TILE):
+            tiles[row, x // TILE] += sums[x] / TILE**2
+    return tiles
 
 
 def edge_strengths(grey: Pixels) -> tuple[float, float]:
@@ -38,7 +50,7 @@ def busiest(tiles: Array, across: float) -> tuple[float, float]:
 def line_pitch(grey: Pixels, tiles: Array) -> tuple[float, float]:
     """The distance between lines of text, in pixels, and how far its peak stands out of the spectrum."""
     window = cv2.getRectSubPix(grey, (_WINDOW, _WINDOW), busiest(tiles, 0.7 * _WINDOW)).astype(np.float32)
-    window = cv2.subtract(window, box_blur(window, 25)) * _TAPER
+    window = (window - blur(window, box(25))) * _TAPER
     return _strongest_period(cv2.dft(window, flags=cv2.DFT_COMPLEX_OUTPUT))
 
 

@@ -6,9 +6,20 @@ A cell is looked for where the cells placed so far predict it. Once found, it is
 import numpy as np
 
 from snapspot.arrays import Array, Pixels
-from snapspot.compiled import float32, int64, kernel
+from snapspot.compiled import float32, inner, int64, kernel
 from snapspot.geometry import bending
-from snapspot.geometry.bending import HOLD, HOLD_XX, HOLD_XY, HOLD_YY, PHOTO_X, PHOTO_Y, SHEET_X, SHEET_Y
+from snapspot.geometry.bending import (
+    BEND_X,
+    BEND_Y,
+    HOLD,
+    HOLD_XX,
+    HOLD_XY,
+    HOLD_YY,
+    PHOTO_X,
+    PHOTO_Y,
+    SHEET_X,
+    SHEET_Y,
+)
 from snapspot.vision.cells import (
     CELL,
     CORNER,
@@ -30,7 +41,7 @@ from snapspot.vision.cells import (
 )
 
 
-@kernel
+@inner
 def _anchor(anchors: Array, at: int, cell: Array, zoom: float, to_sheet: Array) -> None:
     anchors[SHEET_X, at], anchors[SHEET_Y, at] = cell[X] * zoom, cell[Y] * zoom
     anchors[PHOTO_X, at], anchors[PHOTO_Y, at] = cell[LOCAL], cell[LOCAL + 1]
@@ -38,6 +49,28 @@ def _anchor(anchors: Array, at: int, cell: Array, zoom: float, to_sheet: Array) 
     anchors[HOLD_XX, at], anchors[HOLD_XY, at] = weight * cell[TENSOR], weight * cell[TENSOR + 1]
     anchors[HOLD_YY, at], anchors[HOLD, at] = weight * cell[TENSOR + 2], weight * max(cell[CORNER] - 0.03, 0.001)
     bending.set_bend(anchors, at, to_sheet)
+
+
+@kernel
+def plant(
+    in_photo: Array, on_sheet: Array, agreeing: int, grain: float, far: float, photo_side: float
+) -> tuple[Array, Array]:
+    """Anchors from pairs of points, and the homography of the first `agreeing`. Those stay that lie within `grain`
+    of it, and the rest within `far`.
+    """
+    seeds = np.zeros((bending.ROWS, len(in_photo)), np.float32)
+    for i in range(len(in_photo)):
+        seeds[SHEET_X, i], seeds[SHEET_Y, i] = on_sheet[i, 0], on_sheet[i, 1]
+        seeds[PHOTO_X, i], seeds[PHOTO_Y, i] = in_photo[i, 0], in_photo[i, 1]
+        seeds[HOLD_XX, i] = seeds[HOLD_YY, i] = seeds[HOLD, i] = 1
+    to_sheet, kept = bending.fit(seeds, agreeing, grain / 10, photo_side), 0
+    for i in range(len(in_photo)):
+        bending.set_bend(seeds, i, to_sheet)
+        if np.hypot(seeds[BEND_X, i], seeds[BEND_Y, i]) < (grain if i < agreeing else far):
+            for row in range(bending.ROWS):
+                seeds[row, kept] = seeds[row, i]
+            kept += 1
+    return seeds[:, :kept].copy(), to_sheet
 
 
 @kernel

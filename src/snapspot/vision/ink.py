@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-import cv2
 import numpy as np
 
 from snapspot.arrays import Array, Pixels
@@ -12,6 +11,7 @@ from snapspot.geometry import bending
 from snapspot.vision import cells, growth
 from snapspot.vision.alignment import Alignment
 from snapspot.vision.cells import CELL, CONTRAST, LOCAL, SCORE, UNSEEN, X, Y
+from snapspot.vision.filters import blur, gaussian
 
 _MOST_CELLS = 2600
 
@@ -52,18 +52,18 @@ def read(alignment: Alignment) -> Reading:
     level = _soften(sharp, box, 0.65)
     reading = Reading(alignment, zoom, level, cells.inked(level, box, CELL, 9.0), 0.0)
     probe = reading.cells[:: 1 + len(reading.cells) // 24].copy()
-    for blur in (1.1, 1.8, None):
+    for sigma in (1.1, 1.8, None):
         reading.survey(probe, 0.0)
         typical = median(probe[:, SCORE][probe[:, SCORE] > UNSEEN])
         if typical < reading.typical + 0.01:
             reading.level = level
             break
         reading.typical, level = typical, reading.level
-        if typical > 0.93 or blur is None:
+        if typical > 0.93 or sigma is None:
             break
-        reading.level = _soften(sharp, box, blur)
+        reading.level = _soften(sharp, box, sigma)
         cells.measure(reading.level, probe)
-    if blur != 1.1:
+    if sigma != 1.1:
         reading.cells = cells.inked(reading.level, box, CELL, 7.0)
     reading.survey(reading.cells, reading.typical - 0.2)
     reading.cells = reading.cells[reading.cells[:, SCORE] > UNSEEN]
@@ -80,12 +80,8 @@ def median(values: Array) -> float:
 
 
 def _soften(sharp: Pixels, box: Array, sigma: float) -> Pixels:
-    left, top, right, bottom = np.maximum(box + np.array([-24, -24, 24, 24]), 0).astype(int).tolist()
-    soft = sharp.copy()
-    if (part := sharp[top:bottom, left:right]).size:
-        size = 2 * int(2.2 * sigma) + 1
-        cv2.GaussianBlur(part, (size, size), sigma, soft[top:bottom, left:right])
-    return soft
+    left, top, right, bottom = map(int, box.tolist())
+    return blur(sharp, gaussian(2 * int(2.2 * sigma) + 1, sigma), (left - 24, top - 24, right + 24, bottom + 24))
 
 
 def lead(first: Reading, second: Reading) -> float:

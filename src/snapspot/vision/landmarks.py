@@ -9,6 +9,7 @@ import numpy as np
 
 from snapspot.arrays import Array, Pixels
 from snapspot.compiled import float32, kernel, uint32
+from snapspot.vision.filters import blur, box, gaussian
 
 WORD_EM = 8.5
 """The size of type, in pixels, that `words` is made for. It tolerates a quarter more or less."""
@@ -22,24 +23,18 @@ def words(grey: Pixels, faintest: float = 1.0) -> tuple[list[Array], Array]:
     """Centroids of the blobs that dark words melt into."""
     # Dividing by the paper's own brightness takes out shadows and the edge of the page.
     ink = _share_of_paper(grey, cv2.morphologyEx(grey, cv2.MORPH_CLOSE, _CLOSING))
-    soft = cv2.GaussianBlur(ink, (7, 7), 1.2)
-    band = cv2.subtract(soft, box_blur(soft, 11))
+    soft = blur(ink, gaussian(7, 1.2))
+    band = soft - blur(soft, box(11))
     return [_blobs(band, float32(_WORD_EDGE * faintest))], band
 
 
 def peaks(grey: Pixels, faintest: float, most: int) -> tuple[list[Array], Array]:
     """The bright and the dark peaks of a difference of Gaussians: up to `most` of each, well spread."""
-    soft = cv2.GaussianBlur(cv2.LUT(grey, _LIGHTNESS), (9, 9), 1.5)
-    wide = cv2.GaussianBlur(soft, (13, 13), 2.2)
-    bright, dark = _extrema(cv2.subtract(soft, wide), float32(faintest))
-    band = cv2.subtract(soft, box_blur(wide, 13))
+    soft = blur(cv2.LUT(grey, _LIGHTNESS), gaussian(9, 1.5))
+    wide = blur(soft, gaussian(13, 2.2))
+    bright, dark = _extrema(soft - wide, float32(faintest))
+    band = soft - blur(wide, box(13))
     return [_strongest(points, most) for points in (bright, dark)], band
-
-
-def box_blur(values: Array, size: int) -> Array:
-    """As `cv2.blur`, which is three times slower on float32, since it sums in double precision."""
-    taps = np.full(size, 1 / size, np.float32)
-    return cv2.sepFilter2D(values, -1, taps, taps)
 
 
 # A mild curve, so that detail in shade and on dark covers counts for more.

@@ -13,8 +13,9 @@ import zstandard
 
 from snapspot.arrays import Array, Pixels
 from snapspot.compiled import kernel
+from snapspot.media import raster
 from snapspot.media.raster import to_grey, to_rgb
-from snapspot.vision.pyramid import halve
+from snapspot.vision.filters import blur, gaussian, halve
 
 PAGE_SIDE = 1000
 PICTURE_SIDE = 320
@@ -41,9 +42,7 @@ def shrink(pixels: Pixels, side: float) -> Pixels:
     # Area averaging is quick only by halves, so the rest is done first, by interpolation.
     halvings = int(0.5 - np.log2(scale))
     pixels = cv2.resize(pixels, (size[0] << halvings, size[1] << halvings), interpolation=cv2.INTER_LINEAR)
-    for _ in range(halvings):
-        pixels = halve(pixels)
-    return pixels
+    return raster.halve(pixels, halvings)
 
 
 class Preview:
@@ -65,7 +64,7 @@ class Preview:
         elif side <= PAGE_SIDE and not is_pdf and not _is_paper(to_grey(pixels)):
             pixels = shrink(pixels, max(PICTURE_SIDE, side / 2))
         height, width = pixels.shape[:2]
-        if max(height, width) >= 700 and _is_print(small := shrink(pixels, side / 8)):
+        if max(height, width) >= 700 and _is_print(small := raster.halve(pixels, 3)):
             grey = to_grey(pixels)
             bits = 4 if _is_pale(grey) else 2
             greys = _pack(grey, bits)
@@ -112,7 +111,7 @@ class Preview:
         """Grey, `zoom` times smaller, a power of two; if `soft`, about as blurred as a sharp photo is."""
         if (zoom, soft) not in self._levels:
             if soft:
-                level = cv2.GaussianBlur(self.level(zoom, False), (3, 3), 0.55)
+                level = blur(self.level(zoom, False), gaussian(3, 0.55))
             else:
                 level = self.grey if zoom == 1 else halve(self.level(zoom // 2, False))
             self._levels[zoom, soft] = level

@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 
 from snapspot.arrays import Pixels
+from snapspot.vision.filters import halve
 
 
 class Pyramid:
@@ -46,8 +47,3 @@ class Pyramid:
 
     def size_at(self, scale: float) -> tuple[int, int]:
         return max(1, round(self.size[0] * scale)), max(1, round(self.size[1] * scale))
-
-
-def halve(pixels: Pixels) -> Pixels:
-    height, width = max(1, pixels.shape[0] // 2), max(1, pixels.shape[1] // 2)
-    return cv2.resize(pixels[: 2 * height, : 2 * width], (width, height), interpolation=cv2.INTER_AREA)

@@ -1,0 +1,127 @@
+"""Sixteen float32 numbers that a kernel treats as one.
+
+Numba vectorises long loops by itself, but not the short ones over a cell's sixteen pixels. LLVM maps these to
+whatever registers the processor has. `+`, `-`, `*` and `/` work lane by lane, also with a plain number.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+WIDTH = 16
+Lanes: TypeAlias = Any
+
+_FLOATS = ir.VectorType(ir.FloatType(), WIDTH)
+_FLAGS = "contract", "reassoc", "arcp", "nsz"
+
+
+class _LanesType(types.Type):
+    def __init__(self) -> None:
+        super().__init__("Lanes")
+
+
+_LANES = _LanesType()
+register_model(_LanesType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _FLOATS))
+
+
+def _spread(context: Any, builder: Any, value: Any, kind: Any) -> Any:
+    if kind == _LANES:
+        return value
+    first = builder.insert_element(_FLOATS(None), context.cast(builder, value, kind, types.float32), ir.IntType(32)(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), WIDTH)(None))
+
+
+def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+    return builder.bitcast(builder.gep(data, [arguments[1]]), _FLOATS.as_pointer())
+
+
+def _is_floats(array: Any) -> bool:
+    return bool(array.dtype == types.float32 and array.is_c_contig)
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def load(_: Any, array: Any, at: Any) -> Any:
+    """The lanes that start at the flat position `at` of a contiguous float32 array. Bounds are not checked."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.load(_address(context, builder, signature, arguments), align=4)
+
+    return (_LANES(array, types.intp), generate) if _is_floats(array) else None
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def store(_: Any, array: Any, at: Any, lanes: Any) -> Any:
+    """The reverse of `load`."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        builder.store(arguments[2], _address(context, builder, signature, arguments), align=4)
+
+    return (types.void(array, types.intp, _LANES), generate) if _is_floats(array) else None
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def column(_: Any, pixels: Any, top: Any, x: Any) -> Any:
+    """The lanes that run down from `pixels[top, x]`, in a contiguous uint8 picture."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        array = context.make_array(signature.args[0])(context, builder, arguments[0])
+        width = builder.extract_value(array.shape, 1)
+        at, values = (
+            builder.add(builder.mul(arguments[1], width), arguments[2]),
+            ir.VectorType(ir.IntType(8), WIDTH)(None),
+        )
+        for lane in range(WIDTH):
+            values = builder.insert_element(values, builder.load(builder.gep(array.data, [at])), ir.IntType(32)(lane))
+            at = builder.add(at, width)
+        return builder.uitofp(values, _FLOATS)
+
+    return _LANES(pixels, types.intp, types.intp), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def pair(_: Any, pixels: Any, at: Any) -> Any:
+    """The two pixels at a flat position, in one read: the first in the low byte."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+        return builder.load(builder.bitcast(builder.gep(data, [arguments[1]]), ir.IntType(16).as_pointer()), align=1)
+
+    return types.uint16(pixels, types.intp), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def zeros(_: Any) -> Any:
+    return _LANES(), lambda *_: _FLOATS(None)
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def total(_: Any, lanes: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        kind = ir.FunctionType(ir.FloatType(), [ir.FloatType(), _FLOATS])
+        function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.vector.reduce.fadd.v{WIDTH}f32")
+        return builder.call(function, [ir.FloatType()(-0.0), arguments[0]], fastmath=_FLAGS)
+
+    return types.float32(_LANES), generate
+
+
+def _define(instruction: str, *operators: Callable[..., Any]) -> None:
+    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        operands = (_spread(context, builder, *pair) for pair in zip(arguments, signature.args, strict=True))
+        return getattr(builder, instruction)(*operands, flags=_FLAGS)
+
+    for one in operators:
+        type_callable(one)(lambda _: lambda first, second: _LANES if _LANES in (first, second) else None)
+        for kinds in ((_LANES, _LANES), (_LANES, types.Number), (types.Number, _LANES)):
+            lower_builtin(one, *kinds)(lower)
+
+
+_define("fadd", operator.add, operator.iadd)
+_define("fsub", operator.sub, operator.isub)
+_define("fmul", operator.mul, operator.imul)
+_define("fdiv", operator.truediv)

@@ -1,0 +1,100 @@
+"""Blurring and halving for the search's hot path.
+
+On pictures this small, OpenCV spends more on setting a filter up than on running it.
+"""
+
+from functools import cache
+from typing import TypeAlias
+
+import cv2
+import numpy as np
+
+from snapspot import lanes
+from snapspot.arrays import Array, Pixels
+from snapspot.compiled import inner, kernel, uint16
+
+Bounds: TypeAlias = tuple[int, int, int, int]
+"""Left, top, right and bottom."""
+
+
+@cache
+def gaussian(size: int, sigma: float) -> Array:
+    return cv2.getGaussianKernel(size, sigma, cv2.CV_32F).ravel()
+
+
+@cache
+def box(size: int) -> Array:
+    return np.full(size, 1 / size, np.float32)
+
+
+def blur(values: Array, taps: Array, part: Bounds | None = None) -> Array:
+    """Filters uint8 or float32 values both ways, mirrored at the edges. Beyond `part` they stay as they are."""
+    height, width = values.shape
+    left, top, right, bottom = part or (0, 0, width, height)
+    out = values.copy() if part else np.empty_like(values, order="C")
+    bounds = max(left, 0), max(top, 0), min(right, width), min(bottom, height)
+    if bounds[0] < bounds[2] and bounds[1] < bounds[3]:
+        _blur(np.ascontiguousarray(values), taps, *bounds, 0.5 if values.dtype == np.uint8 else 0.0, out)
+    return out
+
+
+@inner
+def _mirrored(place: int, length: int) -> int:
+    return max(0, length - 1 - abs(length - 1 - abs(place)))
+
+
+@kernel
+def _blur(
+    values: Array, taps: Array, left: int, top: int, right: int, bottom: int, rounding: float, out: Array
+) -> None:
+    (height, width), size, reach, across = values.shape, len(taps), len(taps) // 2, right - left
+    step = 2 * lanes.WIDTH
+    padded = -(-across // step) * step
+    line, done = np.zeros(padded + size, np.float32), np.empty(padded, np.float32)
+    # The last rows, filtered along their length. Each stands twice, so that any run of them is in one piece.
+    ring = np.empty((2 * size, padded), np.float32)
+    for count in range(bottom - top + 2 * reach):
+        row = values[_mirrored(top - reach + count, height)]
+        source, target = row[left:right], line[reach:]
+        for x in range(across):
+            target[x] = source[x]
+        for x in range(reach):
+            line[x] = row[_mirrored(left - reach + x, width)]
+            target[across + x] = row[_mirrored(right + x, width)]
+        slot = count % size
+        for x in range(0, padded, step):
+            first = second = lanes.zeros()
+            for tap in range(size):
+                first += lanes.load(line, x + tap) * taps[tap]
+                second += lanes.load(line, x + tap + lanes.WIDTH) * taps[tap]
+            for at in (slot * padded + x, (slot + size) * padded + x):
+                lanes.store(ring, at, first)
+                lanes.store(ring, at + lanes.WIDTH, second)
+        if count < size - 1:
+            continue
+        for x in range(0, padded, step):
+            first = second = lanes.zeros() + rounding
+            for tap in range(size):
+                first += lanes.load(ring, (slot + 1 + tap) * padded + x) * taps[tap]
+                second += lanes.load(ring, (slot + 1 + tap) * padded + x + lanes.WIDTH) * taps[tap]
+            lanes.store(done, x, first)
+            lanes.store(done, x + lanes.WIDTH, second)
+        finished = out[top + count - size + 1, left:right]
+        for x in range(across):
+            finished[x] = done[x]
+
+
+def halve(grey: Pixels) -> Pixels:
+    """Averages blocks of two by two. An odd last row or column is dropped, so that the scale is exactly a half."""
+    return _halve(np.ascontiguousarray(grey)) if min(grey.shape) > 1 else np.ascontiguousarray(grey[::2, ::2])
+
+
+@kernel
+def _halve(grey: Pixels) -> Pixels:
+    out = np.empty((grey.shape[0] // 2, grey.shape[1] // 2), np.uint8)
+    for y in range(len(out)):
+        upper, lower, row = grey[2 * y], grey[2 * y + 1], out[y]
+        for x in range(len(row)):
+            above, below = lanes.pair(upper, 2 * x), lanes.pair(lower, 2 * x)
+            row[x] = uint16((above & 255) + (above >> 8) + (below & 255) + (below >> 8) + 2) >> 2
+    return out
