@@ -62,7 +62,12 @@ def compare(reading: Reading, colour: Callable[[], Pixels]) -> Strokes:
     own = measured[suspects]
     unlike = (1 - own[:, LIKENESS] - 0.07 - 1.9 * (1 - own[:, USUAL_LIKENESS].clip(0.55, 1))) / 0.12
     absent = (0.86 - own[:, PRESENCE] / (own[:, USUAL_PRESENCE] + 1e-6)) / 0.15
-    lacking = unlike.clip(0, 1) * absent.clip(0, 1) * (own[:, STRENGTH] > 1.6 * FAINTEST)
+    # Noise and shake, which show in a low likeness everywhere, drown thin strokes first.
+    faintest = max(1.6 * FAINTEST, median(measured[sample, STRENGTH]) * min(4 * (0.9 - likeness), 0.6))
+    lacking = unlike.clip(0, 1) * absent.clip(0, 1) * (own[:, STRENGTH] > faintest)
+    # Toner that shines, or has rubbed off, is faint but still alike. Other ink is not faint, and none is not alike.
+    boldness = own[:, PRESENCE] * own[:, USUAL_LIKENESS] / (own[:, LIKENESS] * own[:, USUAL_PRESENCE] + 1e-6)
+    lacking *= 1 - ((0.65 - boldness) / 0.15).clip(0, 1) * ((own[:, LIKENESS] - 0.3) / 0.15).clip(0, 1)
     if aligned.preview.has_four_greys:  # which garble print that is tiny and pale
         sharp = aligned.preview.level(reading.zoom, soft=False)
         for i in np.flatnonzero(lacking).tolist():
@@ -164,7 +169,7 @@ def _examine(
         for j in range(len(seen)):
             apart[j] = (xs[j] - xs[i]) ** 2 + (ys[j] - ys[i]) ** 2 if usable[j] else np.inf
         total = support = likeness = presence = contrast = white = 1e-9
-        wanted, guide = 4, -1
+        wanted, guide, dimmest, brightest = 4, -1, 1e3, 0.0
         for _ in range(16):
             j = _least(apart)
             if apart[j] == np.inf or not wanted:
@@ -174,6 +179,8 @@ def _examine(
             usable[j] = _measure(level, photo, scale, seen[j], out[j], terms, boolean(False))
             if usable[j]:
                 guide = j if guide < 0 or out[j, LIKENESS] > out[guide, LIKENESS] + 0.05 else guide
+                if nearness > 0.4:
+                    dimmest, brightest = min(dimmest, seen[j, GROUND]), max(brightest, seen[j, GROUND])
                 weight *= max(out[j, LIKENESS], 0.1) ** 4  # a neighbour may lie in the same changed field
                 wanted, total, white = wanted - 1, total + weight, white + weight * seen[j, GROUND]
                 likeness, presence = likeness + weight * out[j, LIKENESS], presence + weight * out[j, PRESENCE]
@@ -188,6 +195,8 @@ def _examine(
         _load(level, photo, scale, seen[i], seen[i, LOCAL : LOCAL + 6], terms)
         out[i, SHADE] = _shade(terms[0], terms[-1], contrast / total, white / total)
         out[i, PRESENCE] *= max(seen[i, GROUND], 8) / (white / total * min(max(out[i, SHADE], 0.3), 1))
+        if brightest > 1.5 * dimmest:  # the edge of a shadow runs through it
+            out[i, SHADE] = 0
     return out, suspects[:suspected], sample[:sampled]
 
 

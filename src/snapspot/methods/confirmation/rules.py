@@ -49,7 +49,7 @@ class Verdict(Evidence):
     @property
     def is_sure(self) -> bool:
         """Whether looking longer at the photo is unlikely to turn up a better sheet."""
-        return self.load < (1 if self.is_print and self.detail > 40 else 0.76)
+        return self.load < (1 if self.is_print and self.detail > 40 and self.reading.typical > 0.84 else 0.76)
 
     @property
     def is_near_miss(self) -> bool:
@@ -75,6 +75,8 @@ def _of_print(seen: Evidence) -> Tests:
     miss, bend = 1 - seen.reading.typical, seen.alignment.bend
     yield miss / 0.25, PARTLY
     strokes = seen.strokes
+    # Bending gives a wrong sheet the freedom to fit, though in few cells and loosely.
+    yield min(bend / 4, miss / 0.16, 13 / (seen.texture + 0.01)), PARTLY
     yield (12 + 600 * max(0, miss - 0.04)) / max(strokes.inked, 1), TOO_LITTLE
 
     # Noise and shake spoil the likeness of strokes, but whole cells still match, and lie in smooth order.
@@ -141,9 +143,12 @@ def _of_texture(seen: Evidence) -> float:
     if not seen.alignment.preview.is_cut_out:
         return max(closely, min((1 - likeness) / 0.35, 0.55 / seen.agreement))
     # A real thing has surroundings where its picture has white. A printed picture has no such excuse.
-    fit = seen.texture * (1 - look.shape_error) * min(1, look.extra / 0.6) + 0.01
+    backing = min(seen.votes, 3 * (seen.texture - 6))  # with much of it, a plain wall or a white pack is allowed for
+    paper = min(0.18 + 0.03 * max(0, backing - 3), 0.5)
+    cluttered = min(1, max(look.extra / 0.6, backing / 10 * (look.bare < paper)))
+    fit = seen.texture * (1 - look.shape_error) * cluttered + 0.01
     loosely = max(1.4 / fit, 0.9 / (fit * (0.3 + likeness)), min(0.55 / likeness, 3.2 / (seen.votes + 0.01)))
-    loosely = max(loosely, look.extra / 1.6, look.bare / 0.18, 1.5 / (seen.votes + 0.01) if seen.votes else 0)
+    loosely = max(loosely, look.extra / 1.6, look.bare / paper, 1.5 / (seen.votes + 0.01) if seen.votes else 0)
     least_texture = 15 if look.bare > 0.18 else 7
     return min(max(least_texture / seen.texture, (1 - likeness) / 0.28, 0.5 / seen.agreement), loosely)
 
