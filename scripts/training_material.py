@@ -3,6 +3,7 @@
 The material is drawn here from free fonts and a word list, with the public-domain photographs in scikit-image.
 """
 
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
@@ -16,8 +17,12 @@ from snapspot.vision.codes import Kind
 from snapspot.vision.landmarks import WORD_EM
 from snapspot.vision.pyramid import Pyramid
 
+SAMPLES = {Kind.WORDS: 256, Kind.PEAKS: 192}
+"""Triangles of words are larger, and fewer samples would alias their lines."""
 FAMILIES = "Liberation", "DejaVu", "OpenSans-", "EBGaramond12", "lmroman10", "lmsans10", "lmmono10", "Nimbus", "P052"
 SHORT_WORDS = "the of and to a in is that for it as with be on by this are or an not if we can".split()  # noqa: SIM905
+MONOSPACED = "LiberationMono", "DejaVuSansMono", "lmmono10", "NimbusMono"
+CODE = "{}", "{}", "{}_{}", "\\{}{{{}}}", "{}({})", "{}.{},", "=", "{{", "}}", "#1", "<-"
 PHOTOGRAPHS = "astronaut", "camera", "chelsea", "coffee", "rocket", "coins", "brick", "gravel"
 
 
@@ -50,31 +55,61 @@ def word(rng):
     return pick(rng, SHORT_WORDS if chance < 0.45 else vocabulary())
 
 
-def page(rng, em=18, side=900):
-    """Prose, Chinese, a form or music, in type of about `em` pixels."""
+@dataclass(frozen=True)
+class Style:
+    """What the pages of one book have in common."""
+
+    layout: str
+    face: ImageFont.FreeTypeFont
+    leading: float
+
+    @classmethod
+    def choose(cls, rng, em=18):
+        layout = pick(rng, ["prose"] * 5 + ["form", "table", "listing", "listing", "chinese", "chinese", "music"])
+        if layout == "chinese":
+            face = font(pick(rng, font_files("NotoSansCJK-Regular", "NotoSerifCJK-Regular")), em)
+        else:
+            families = MONOSPACED if layout == "listing" else FAMILIES
+            face = font(pick(rng, font_files(*families)), round(em * rng.uniform(0.8, 1.15)))
+        return cls(layout, face, em * rng.uniform(1.1, 2.2 if layout in ("form", "table") else 1.5))
+
+
+def _token(rng, layout):
+    if layout == "chinese" and rng.random() < 0.8:
+        return "".join(map(chr, rng.integers(0x4E00, 0x6000, rng.integers(2, 12)))) + "\u3002"
+    if layout == "listing":
+        return pick(rng, CODE).format(word(rng), word(rng))
+    return word(rng)
+
+
+def page(rng, style, side=900):
+    """Prose, Chinese, a form, a table, a program or music."""
     image = Image.new("L", (side, side), 255)
     draw = ImageDraw.Draw(image)
-    style = pick(rng, ["prose"] * 5 + ["form"] * 3 + ["chinese", "chinese", "music"])
-    face = font(pick(rng, font_files("NotoSansCJK-Regular", "NotoSerifCJK-Regular")), em)
-    if style != "chinese":
-        face = font(pick(rng, font_files(*FAMILIES)), round(em * rng.uniform(0.85, 1.15)))
-    y, leading = 30.0, em * rng.uniform(1.15, 1.5 if style == "prose" else 2.2)
+    layout, face, em = style.layout, style.face, style.face.size
+    ruled = layout == "table" or (layout == "chinese" and rng.random() < 0.3)
+    columns = np.sort(rng.uniform(0.15, 0.9, rng.integers(1, 5)) * side) if ruled else []
+    for x in columns if rng.random() < 0.6 else []:
+        draw.line((x - em / 2, 30, x - em / 2, side - 30), 0)
+    y = 30.0
     while y < side - 40:
-        if style == "music" and rng.random() < 0.6:
+        if layout == "music" and rng.random() < 0.6:
             _staff(draw, rng, y + em, em * 0.45, side)
             y += 5 * em
             continue
-        x, end = 30 + em * pick(rng, (0, 0, 0, 2)), side - 80 if rng.random() < 0.75 else rng.uniform(100, side)
         gap = max(face.getlength(" "), em * rng.uniform(0.25, 0.45))
-        while x < end:
-            text = word(rng)
-            if style == "chinese" and rng.random() < 0.8:
-                text = "".join(map(chr, rng.integers(0x4E00, 0x6000, rng.integers(2, 12)))) + "\u3002"
-            draw.text((x, y), text, int(rng.integers(40)), face)
-            x += face.getlength(text) + gap + (rng.uniform(2, 12) * em if style == "form" and rng.random() < 0.4 else 0)
-        if style == "form" and rng.random() < 0.3:
+        indent = 30 + em * pick(rng, (0, 1, 2, 3, 5) if layout == "listing" else (0, 0, 0, 2))
+        for x, last in zip([indent, *columns], [*columns, side - 10], strict=True):
+            is_full = not ruled and layout != "listing" and rng.random() < 0.75
+            end = last - 70 if is_full else x + rng.uniform(0.1, 0.7) * (last - x)
+            while x < end:
+                text = _token(rng, layout)
+                draw.text((x, y), text, int(rng.integers(40)), face)
+                x += face.getlength(text) + gap
+                x += rng.uniform(2, 12) * em * (layout == "form" and rng.random() < 0.4)
+        if (ruled or layout == "form") and rng.random() < 0.3 + 0.4 * ruled:
             draw.line((30, y + 1.3 * em, side - 30, y + 1.3 * em), int(rng.integers(160)))
-        y += leading * pick(rng, (1, 1, 1, 1, 1, 1.5, 2))
+        y += style.leading * pick(rng, (1, 1, 1, 1, 1, 1.5, 2))
     return np.asarray(image)
 
 
@@ -97,7 +132,9 @@ def picture(rng, side=512):
     """A product of shaded slabs and rods on white, a cover with lettering, or a page seen from afar."""
     style = pick(rng, ["product"] * 4 + ["cover"] * 4 + ["page"])
     if style == "page":
-        return cv2.resize(page(rng, int(rng.integers(12, 30))), (side, side), interpolation=cv2.INTER_AREA)
+        return cv2.resize(
+            page(rng, Style.choose(rng, int(rng.integers(12, 30)))), (side, side), interpolation=cv2.INTER_AREA
+        )
     canvas = np.full((side, side), 255 if style == "product" else rng.integers(256), np.float32)
     if style == "cover" and rng.random() < 0.5:
         source = getattr(skimage.data, pick(rng, PHOTOGRAPHS))()
@@ -148,7 +185,7 @@ def view(sheet, scale, rng, backdrop):
     """A simulated photo of `sheet` at about `scale`, and the homography to it."""
     side = int(len(sheet) * scale * 1.25)
     turn, lean = (cv2.getRotationMatrix2D((0, 0), rng.uniform(0, 360), 1)[:, :2] for _ in range(2))
-    squeeze = np.cos(np.radians(rng.uniform(0, pick(rng, (30, 52))))) ** 0.5
+    squeeze = np.cos(np.radians(rng.uniform(0, pick(rng, (30, 56))))) ** 0.5
     warp = np.eye(3)
     warp[:2, :2] = turn @ np.diag([squeeze, 1 / squeeze]) @ lean * scale * np.exp(rng.uniform(-0.25, 0.25))
     warp[2, :2] = rng.normal(0, 0.15, 2) / len(sheet)
@@ -166,6 +203,13 @@ def view(sheet, scale, rng, backdrop):
     if rng.random() < 0.3:
         light *= 1 - rng.uniform(0.1, 0.25) * (1 + np.tanh(_waves(rng, scene.shape, 3) * rng.uniform(2, 20)))
     light *= 1 + pick(rng, (0, 0.01, 0.03)) * _waves(rng, scene.shape, 20)
+    if rng.random() < 0.2:  # crumpled: facets that catch the light differently, and move the print a little
+        facets = [np.abs(_waves(rng, scene.shape, max(3, side // 28))) for _ in range(3)]
+        light *= 1 - rng.uniform(0.03, 0.14) * np.minimum(facets[0], 2) * np.sign(facets[1] - 0.6)
+        bend = np.stack(facets[1:], 2) * np.float32(rng.uniform(0.5, 2))
+        bend -= bend.mean((0, 1))
+        grid = np.indices(scene.shape, np.float32)[::-1].transpose(1, 2, 0)
+        scene = cv2.remap(scene, grid - bend, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
     scene = (black + (1 - black) * scene) * light * 255
     blur = pick(rng, (0.5, 0.8, 1.2, 1.8))
     scene = cv2.GaussianBlur(scene, (0, 0), rng.uniform(0.2, blur), sigmaY=rng.uniform(0.2, blur))
@@ -174,11 +218,11 @@ def view(sheet, scale, rng, backdrop):
 
 
 def pairs(kind, wanted, rng):
-    """Patches of triangles on sheets, and of the same triangles as views of the sheets show them."""
+    """Patches of triangles on sheets of one style, and of the same triangles as views of the sheets show them."""
     on_sheets, in_views, count = [], [], 0
-    backdrop = np.full((8, 8), 255, np.uint8)
+    backdrop, style = np.full((8, 8), 255, np.uint8), Style.choose(rng)
     while count < wanted:
-        sheet = page(rng) if kind == Kind.WORDS else picture(rng)
+        sheet = page(rng, style) if kind == Kind.WORDS else picture(rng)
         for _ in range(4):
             scale = (
                 WORD_EM / 18 * pick(rng, (1, 1, 1, 1.42)) * rng.uniform(0.9, 1.1)
@@ -189,17 +233,17 @@ def pairs(kind, wanted, rng):
             photo, warp = view(sheet, scale, rng, pick(rng, (backdrop, np.full((8, 8), 255, np.uint8))))
             seen_sets, seen_band = codes.detect(photo, kind, 400)
             for points, seen in zip(sets, seen_sets, strict=True):
-                frames = codes.triangles([points], kind)
+                frames = rng.permutation(codes.triangles([points], kind))[:500]
                 if not len(frames) or not len(seen):
                     continue
                 expected = cv2.perspectiveTransform(frames.reshape(1, -1, 2) / np.float32(scale), warp)[0]
-                gaps = np.linalg.norm(expected[:, None] - seen[:, :2], axis=2)
+                gaps, nearest = cv2.batchDistance(expected, seen[:, :2].copy(), cv2.CV_32F, normType=cv2.NORM_L2, K=1)
                 sizes = np.linalg.norm(frames - frames.mean(1, keepdims=True), axis=2).mean(1)
-                kept = np.flatnonzero(gaps.min(1).reshape(-1, 3).max(1) < 1.5 + 0.12 * sizes)
-                kept = rng.permutation(kept)[: 150 if kind == Kind.WORDS else 50]
-                on_sheets.append(codes.patches(band, frames[kept]).astype(np.float16))
-                found = np.ascontiguousarray(seen[gaps.argmin(1), :2].reshape(-1, 3, 2)[kept])
-                in_views.append(codes.patches(seen_band, found).astype(np.float16))
+                kept = np.flatnonzero(gaps.reshape(-1, 3).max(1) < 1.5 + 0.12 * sizes)
+                kept = kept[: 200 if kind == Kind.WORDS else 50]
+                found = np.ascontiguousarray(seen[nearest, :2].reshape(-1, 3, 2)[kept])
+                on_sheets.append(codes.patches(band, frames[kept], SAMPLES[kind]).astype(np.float16))
+                in_views.append(codes.patches(seen_band, found, SAMPLES[kind]).astype(np.float16))
                 count += len(kept)
         backdrop = sheet
-    return np.concatenate(on_sheets), np.concatenate(in_views)
+    return np.concatenate(on_sheets)[:wanted], np.concatenate(in_views)[:wanted]

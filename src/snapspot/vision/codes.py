@@ -1,6 +1,8 @@
 """From a triangle to a 128-bit code: sample the image in the triangle's frame, then a small learned projection."""
 
 from enum import IntEnum
+from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,7 +14,9 @@ from snapspot.vision import landmarks
 BITS = 128
 KEY_BITS = 28
 """The leading bits, which training makes the steadiest. Postings are sorted by them."""
-SAMPLES = 160
+WEIGHT_BITS = 3
+_WEIGHT_STEP = 1.5 / 7
+"""In standard deviations of an output. Beyond 1.5 a bit is as sure as it gets."""
 
 
 class Kind(IntEnum):
@@ -22,18 +26,16 @@ class Kind(IntEnum):
     PEAKS = 1
 
 
-def _spiral(radius: float) -> Array:
+@cache
+def _spiral(samples: int) -> Array:
     """Points over a disc around an equilateral triangle of side 1, as multiples of the edges from its first corner.
 
     They thin out toward the rim, where an error in the corners moves them most.
     """
-    order = np.arange(SAMPLES) + 0.5
-    spots = radius * (order / SAMPLES) ** 0.6 * np.exp(1j * order * np.pi * (3 - np.sqrt(5)))
+    order = np.arange(samples) + 0.5
+    spots = 1.35 * (order / samples) ** 0.6 * np.exp(1j * order * np.pi * (3 - np.sqrt(5)))
     edges = np.array([[1, 0.5], [0, np.sqrt(0.75)]])
     return np.ascontiguousarray(np.linalg.solve(edges, np.stack([spots.real, spots.imag])) + 1 / 3, np.float32)
-
-
-_GRID = _spiral(1.35)
 
 
 def detect(grey: Pixels, kind: Kind, most: int, faintest: float = 1.0) -> tuple[list[Array], Array]:
@@ -46,38 +48,49 @@ def triangles(point_sets: list[Array], kind: Kind, thorough: bool = False) -> Ar
     return np.concatenate([mesh.frames(points, longest, thinnest, thorough) for points in point_sets])
 
 
-def patches(band: Array, frames: Array) -> Array:
+def patches(band: Array, frames: Array, samples: int) -> Array:
     """Each triangle's samples, compressed so that faint detail counts, at a mean square of 1."""
-    return _sample(band, frames, _GRID)
+    return _sample(band, frames, _spiral(samples))
 
 
 @kernel
 def _sample(band: Array, frames: Array, grid: Array) -> Array:
-    height, width = band.shape
+    (height, width), samples = band.shape, grid.shape[1]
     flat = band.ravel()
-    out = np.empty((len(frames), SAMPLES), np.float32)
-    places = np.empty(SAMPLES, np.uint32)
+    out = np.empty((len(frames), samples), np.float32)
+    places = np.empty(samples, np.uint32)
     along, across = grid[0], grid[1]
     right, bottom, zero = float32(width - 1), float32(height - 1), float32(0)
     for i in range(len(frames)):
         x0, y0 = frames[i, 0, 0], frames[i, 0, 1]
         ux, uy, vx, vy = frames[i, 1, 0] - x0, frames[i, 1, 1] - y0, frames[i, 2, 0] - x0, frames[i, 2, 1] - y0
         row = out[i]
-        for j in range(SAMPLES):
+        for j in range(samples):
             x, y = x0 + along[j] * ux + across[j] * vx, y0 + along[j] * uy + across[j] * vy
             inside = (x >= zero) & (x <= right) & (y >= zero) & (y <= bottom)
             places[j] = int32(y) * int32(width) + int32(x) if inside else 0
             row[j] = inside
-        for j in range(SAMPLES):
+        for j in range(samples):
             row[j] *= flat[places[j]]
         total = float32(1e-6)
-        for j in range(SAMPLES):
+        for j in range(samples):
             total += abs(row[j])
-        gain = float32(SAMPLES) / total
-        for j in range(SAMPLES):
+        gain = float32(samples) / total
+        for j in range(samples):
             value = row[j] * gain
             row[j] = value / np.sqrt(abs(value) + float32(0.3))
     return out
+
+
+class Codes(NamedTuple):
+    """One row a triangle."""
+
+    bits: Array
+    """Two uint64. The first bit is the kind."""
+    weights: Array
+    """How sure each bit is, from 0 to 7, as three planes shaped like `bits`: the fours, the twos and the ones."""
+    margins: Array
+    """The same for the key bits, unrounded."""
 
 
 class Encoder:
@@ -87,10 +100,10 @@ class Encoder:
         parts = "hidden", "hidden_bias", "output", "output_bias"
         self._layers = [[model[f"{kind.name.lower()}_{part}"].astype(np.float32) for part in parts] for kind in Kind]
 
-    def encode(self, samples: Array, kind: Kind) -> tuple[Array, Array]:
-        """Codes as (n, 2) uint64, and how sure each key bit is. The first bit is the kind, and is certain."""
+    def encode(self, band: Array, frames: Array, kind: Kind) -> Codes:
         hidden, hidden_bias, output, output_bias = self._layers[kind]
-        return _signs(_rectify(samples @ hidden, hidden_bias) @ output, output_bias, int(kind))
+        values = _rectify(patches(band, frames, len(hidden)) @ hidden, hidden_bias) @ output
+        return Codes(*_signs(values, output_bias, int(kind)))
 
 
 @kernel
@@ -102,17 +115,27 @@ def _rectify(values: Array, bias: Array) -> Array:
 
 
 @kernel
-def _signs(values: Array, bias: Array, kind: int) -> tuple[Array, Array]:
-    codes = np.empty((len(values), 2), np.uint64)
+def _signs(values: Array, bias: Array, kind: int) -> tuple[Array, Array, Array]:
+    codes, weights = np.empty((len(values), 2), np.uint64), np.empty((len(values), WEIGHT_BITS, 2), np.uint64)
     margins = np.empty((len(values), KEY_BITS), np.float32)
+    flags = np.empty(BITS, np.uint8)
+    octets = flags.view(np.uint64)
     for i in range(len(values)):
-        row = values[i]
-        row[0] = 1e6 if kind else -1e6
+        values[i, 0] = 1e6 if kind else -1e6
+        for j in range(BITS):
+            value = values[i, j] + bias[j]
+            weight = int32(min(abs(value) * float32(1 / _WEIGHT_STEP) + float32(0.5), float32(7)))
+            flags[j] = weight | 8 * (value > 0)
         for word in range(2):
-            bits = uint64(0)
-            for j in range(64):
-                bits |= uint64(row[64 * word + j] + bias[64 * word + j] > 0) << uint64(63 - j)
-            codes[i, word] = bits
+            for plane in range(WEIGHT_BITS + 1):
+                bits = uint64(0)
+                for octet in range(8):  # the product gathers one bit from each of eight bytes
+                    lowest = octets[8 * word + octet] >> uint64(WEIGHT_BITS - plane) & uint64(0x0101010101010101)
+                    bits = bits << uint64(8) | lowest * uint64(0x8040201008040201) >> uint64(56)
+                if plane:
+                    weights[i, plane - 1, word] = bits
+                else:
+                    codes[i, word] = bits
         for j in range(KEY_BITS):
-            margins[i, j] = abs(row[j] + bias[j])
-    return codes, margins
+            margins[i, j] = abs(values[i, j] + bias[j])
+    return codes, weights, margins

@@ -22,7 +22,7 @@ from snapspot.vision.alignment import Alignment, Seeds
 from snapspot.vision.codes import Kind
 from snapspot.vision.ink import Reading
 
-LookUp = Callable[[Array], list[Arrays]]
+LookUp = Callable[[Array, Array], list[Arrays]]
 
 
 def template(hits: Hits) -> Candidate | None:
@@ -61,7 +61,7 @@ def shortlist(reading: Reading, look_up: LookUp, most: int) -> list[tuple[int, f
         frames = codes.triangles(point_sets, Kind.WORDS, thorough=True)[:4000]
         if 3 < len(entries) < 400:
             frames = frames[np.abs(frames.mean(1)[:, None] / side - entries).max(2).min(1) < 0.03]
-        hits = votes.weigh_by_lead(frames / np.float32(side), look_up(codes.patches(band, frames)))
+        hits = votes.weigh_by_lead(frames / np.float32(side), look_up(band, frames))
         apart = np.abs(postings.unpack_frames(hits.on_sheet) - hits.in_photo).max((1, 2), initial=0)
         parts.append(hits.where(apart < 0.006 + aligned.bend / 500))
     hits = parts[0] + parts[1]

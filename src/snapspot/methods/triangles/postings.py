@@ -10,13 +10,16 @@ from collections.abc import Sequence
 import numpy as np
 
 from snapspot.arrays import Array, Arrays
-from snapspot.compiled import bits_set, int64, kernel, prefetch, uint64
-from snapspot.methods.protocol import Allocate, Segment
-from snapspot.vision.codes import KEY_BITS
+from snapspot.compiled import bits_set, inner, int64, kernel, prefetch, uint64
+from snapspot.methods.protocol import Allocate, Collection, Segment
+from snapspot.vision.codes import KEY_BITS, WEIGHT_BITS
 
-FARTHEST = 34
-"""Codes that differ in more bits than this are no hit."""
-ODDS = np.round(2.0 ** ((FARTHEST - np.arange(FARTHEST + 1)) / 3.0) * 16).astype(np.int64)
+FARTHEST = 42
+"""A distance adds up the query's weights of the bits that differ, out of `_WHOLE_WEIGHT`. Beyond this it is no hit."""
+_WHOLE_WEIGHT = 220
+_MOST_SURE_FLIPS = 8
+"""A posting that differs in more of the query's surest bits is passed over without weighing it."""
+ODDS = np.round(2.0 ** ((FARTHEST - np.arange(FARTHEST + 1)) / 4.2) * 16).astype(np.int64)
 """How much a hit at each distance counts against the others. Integers, so that sums over segments are exact."""
 
 _DOUBTFUL_BITS = 7
@@ -29,7 +32,7 @@ _CORNER_STEPS = 1 << 14
 
 def prefix_length(sheets: int) -> int:
     """A function of the whole collection, so that how it is cut into segments cannot change an answer."""
-    return min(KEY_BITS, max(3, round(6.4 + 0.85 * math.log2(max(sheets, 1)))))
+    return min(KEY_BITS, max(3, round(7.4 + 0.85 * math.log2(max(sheets, 1)))))
 
 
 def pack_frames(frames: Array) -> Array:
@@ -135,16 +138,42 @@ def probes(codes: Array, margins: Array, prefix: int, count: int) -> Array:
     return keys
 
 
+def census(collection: Collection) -> tuple[int, int]:
+    """How many postings of words there are, and how many in all."""
+    counts = [result["postings"].tolist() for result in collection.search({})]
+    return sum(words for words, _ in counts), sum(both for _, both in counts)
+
+
 def search(segment: Segment, query: Arrays) -> Arrays:
     """The nearest postings of each query code, and the summed odds of all its hits, kept or not."""
     arrays = segment.arrays
+    if not query:
+        return {"postings": _count_wanted(segment)}
     prefix, nearest = query["shape"].tolist()
     stored = arrays["codes"], arrays["owners"], arrays["frames"], arrays["starts"]
-    hits, odds = _search(
-        *stored, segment.sheets, segment.ranks, segment.wanted, query["codes"], query["keys"], prefix, nearest
-    )
-    half = len(arrays["starts"]) // 2  # the first bit is the kind, so words end here
-    return {"hits": hits, "odds": odds, "postings": arrays["starts"][half::half]}
+    asked = query["codes"], query["weights"], query["keys"]
+    hits, odds = _search(*stored, segment.sheets, segment.ranks, segment.wanted, *asked, prefix, nearest)
+    return {"hits": hits, "odds": odds}
+
+
+def _count_wanted(segment: Segment) -> Array:
+    """Without those of removed sheets, so that merging them away changes no answer."""
+    owners, starts = segment.arrays["owners"], segment.arrays["starts"]
+    half = len(starts) // 2  # the first bit is the kind, so words end here
+    if segment.wanted.all():
+        return starts[half::half]
+    if "counts" not in segment.cache:
+        counts = np.zeros((2, len(segment.wanted)), np.int64)
+        _tally(owners, int(starts[half]), counts)
+        segment.cache["counts"] = counts
+    return np.asarray(segment.cache["counts"] @ segment.wanted)
+
+
+@kernel
+def _tally(owners: Array, words: int, counts: Array) -> None:
+    for at in range(len(owners)):
+        counts[0, owners[at]] += at < words
+        counts[1, owners[at]] += 1
 
 
 ORDER, SHEET, FRAME = range(3)
@@ -155,45 +184,75 @@ NO_HIT = np.iinfo(np.int64).max
 @kernel
 def _search(
     codes: Array, owners: Array, frames: Array, starts: Array, sheets: Array, ranks: Array, wanted: Array,
-    queries: Array, keys: Array, prefix: int, nearest: int,
+    queries: Array, weights: Array, keys: Array, prefix: int, nearest: int,
 ) -> tuple[Array, Array]:  # fmt: skip
     hits = np.full((len(queries), nearest, 3), NO_HIT, np.int64)
     odds = np.zeros(len(queries), np.int64)
-    spare = int64(bits_set(uint64(len(starts) - 2))) - prefix
-    shift, all_wanted = uint64(64 - prefix), len(queries) > 0 and wanted.all()
-    # Reading all the ranges first lets the processor wait for many cache misses at once.
-    ranges = np.empty((len(queries), keys.shape[1], 2), np.uint64)
+    ranges, unwanted = _ranges(starts, keys, prefix), 0
+    for i in range(len(wanted)):
+        unwanted += not wanted[i]
+    shift, two, one = uint64(64 - prefix), uint64(2), uint64(1)
+    flat, near = codes.ravel(), np.empty((2, 256), np.int64)
     for i in range(len(queries)):
+        high, low, sure_high, sure_low = queries[i, 0], queries[i, 1], weights[i, 0, 0], weights[i, 0, 1]
+        scale, count = _WHOLE_WEIGHT / (_weight(weights, i, ~uint64(0), ~uint64(0)) - 6), 0
         for j in range(keys.shape[1]):
-            entry = keys[i, j] << spare if spare >= 0 else keys[i, j] >> -spare
-            ranges[i, j, 0], ranges[i, j, 1] = starts[entry], starts[entry + (1 << max(spare, 0))]
-    flat, near = codes.ravel(), np.empty((2, 1024), np.int64)
-    for i in range(len(queries)):
-        high, low = queries[i, 0], queries[i, 1]
-        for j in range(keys.shape[1] * (i + 1 < len(queries))):
-            for at in range(ranges[i + 1, j, 0], min(ranges[i + 1, j, 1], ranges[i + 1, j, 0] + uint64(24)), 4):
+            # The time goes to waiting for memory, so the next query's postings are sent for now.
+            for at in range(ranges[i + 1, j, 0], min(ranges[i + 1, j, 1], ranges[i + 1, j, 0] + uint64(96)), 4):
                 prefetch(codes.ctypes.data + uint64(16) * at)
-        for j in range(keys.shape[1]):
-            key = uint64(keys[i, j])
-            for block in range(ranges[i, j, 0], ranges[i, j, 1], near.shape[1]):
-                # Without a branch, which crowded lists would make unpredictable.
-                count = uint64(0)
-                for at in range(uint64(block), min(ranges[i, j, 1], uint64(block + near.shape[1]))):
-                    first = flat[uint64(2) * at]
-                    distance = bits_set(first ^ high) + bits_set(flat[uint64(2) * at + uint64(1)] ^ low)
-                    near[0, count], near[1, count] = at, distance
-                    count += uint64((distance <= FARTHEST) & (first >> shift == key))
-                for k in range(count):
-                    at, distance = uint64(near[0, k]), near[1, k]
-                    if all_wanted or wanted[owners[at]]:
-                        odds[i] += ODDS[uint64(distance)]
-                        if distance <= hits[i, nearest - 1, ORDER] >> 56:
-                            tie = (ranks[owners[at]] ^ frames[at] * 0x2545F4914F6CDD1D) >> 8 & (1 << 56) - 1
-                            _keep(hits, i, distance << 56 | tie, sheets[owners[at]], frames[at])
+            for at in range(ranges[i, j, 0], ranges[i, j, 1]):
+                first, second = flat[two * at] ^ high, flat[two * at + one] ^ low
+                if bits_set(first & sure_high) + bits_set(second & sure_low) > _MOST_SURE_FLIPS:
+                    continue
+                distance = int(_weight(weights, i, first, second) * scale + 0.5)
+                if distance > FARTHEST or flat[two * at] >> shift != uint64(keys[i, j]):
+                    continue
+                if unwanted and not wanted[owners[at]]:
+                    continue
+                odds[i] += ODDS[uint64(distance)]
+                if distance <= hits[i, nearest - 1, ORDER] >> 56:
+                    prefetch(owners.ctypes.data + uint64(4) * at)
+                    prefetch(frames.ctypes.data + uint64(8) * at)
+                    near[0, count], near[1, count], count = at, distance, count + 1
+                    if count == near.shape[1]:
+                        count = _keep_all(hits, i, near, count, owners, frames, sheets, ranks)
+        _keep_all(hits, i, near, count, owners, frames, sheets, ranks)
     return hits, odds
 
 
 @kernel
+def _ranges(starts: Array, keys: Array, prefix: int) -> Array:
+    """Where each key's postings lie, and a spare row. Read at one go, many cache misses are waited for at once."""
+    spare = int64(bits_set(uint64(len(starts) - 2))) - prefix
+    ranges = np.zeros((len(keys) + 1, keys.shape[1], 2), np.uint64)
+    for i in range(len(keys)):
+        for j in range(keys.shape[1]):
+            entry = keys[i, j] << spare if spare >= 0 else keys[i, j] >> -spare
+            ranges[i, j, 0], ranges[i, j, 1] = starts[entry], starts[entry + (1 << max(spare, 0))]
+    return ranges
+
+
+@inner
+def _weight(weights: Array, query: int, high: int, low: int) -> int:
+    total = 0
+    for plane in range(WEIGHT_BITS):
+        total = 2 * total + bits_set(high & weights[query, plane, 0]) + bits_set(low & weights[query, plane, 1])
+    return total
+
+
+@inner
+def _keep_all(
+    hits: Array, row: int, near: Array, count: int, owners: Array, frames: Array, sheets: Array, ranks: Array
+) -> int:
+    for k in range(count):
+        at, distance = uint64(near[0, k]), near[1, k]
+        if distance <= hits[row, -1, ORDER] >> 56:
+            tie = (ranks[owners[at]] ^ frames[at] * 0x2545F4914F6CDD1D) >> 8 & (1 << 56) - 1
+            _keep(hits, row, distance << 56 | tie, sheets[owners[at]], frames[at])
+    return 0
+
+
+@inner
 def _keep(hits: Array, row: int, order: int, sheet: int, frame: int) -> None:
     place = hits.shape[1] - 1
     if order >= hits[row, place, ORDER]:

@@ -44,20 +44,23 @@ _BOLD_WORDS = [Rung(Kind.WORDS, side, thorough=True, trust=0.9, faintest=2.5) fo
 _WORD_SIDES = 820.0, 560.0, 1600.0, 270.0, 1150.0, 390.0, 220.0, 325.0, 180.0, 470.0, 2200.0
 
 
-def ladder(has_words: bool, text_side: float | None) -> Iterator[Rung]:
+def ladder(has_words: bool, mostly_pages: bool, text_side: float | None) -> Iterator[Rung]:
     """`text_side` is the size at which the photo's lines of text, if it plainly has some, suit `landmarks.words`."""
+    sides = []
     if text_side:
-        yield Rung(Kind.WORDS, text_side, window=200, trust=1.1)
-        yield Rung(Kind.WORDS, text_side, window=380)
-    # Lines may be spaced unusually, or the period that stood out may be that of letters or of paragraphs.
-    sides = [text_side * factor for factor in (1, 1.4, 0.3, 0.72, 2, 0.5)] if text_side else []
+        # Lines may be spaced unusually, or the period that stood out may be that of letters or of paragraphs.
+        yield Rung(Kind.WORDS, 1.03 * text_side, window=200, trust=1.1)
+        yield Rung(Kind.WORDS, 1.42 * text_side, window=280, trust=1.1)
+        sides = [text_side * factor for factor in (1.42, 0.98, 0.72, 2, 0.3, 0.5)]
+    elif mostly_pages:
+        yield Rung(Kind.WORDS, 880, window=380, trust=1.1)  # a whole page
     for side in _WORD_SIDES if has_words else ():
         sides += [side] * all(not 0.89 < side / other < 1.12 for other in sides)
     words = [
         Rung(
             Kind.WORDS,
             side,
-            window=600 if 690 < side < 1000 else 420 if not text_side else 240,
+            window=600 if 690 < side < 1000 else 420 if not text_side or 0.6 < side / text_side < 1 else 240,
             thorough=side < 400,
             trust=0.6 if side < 400 else 1.2,
         )

@@ -12,12 +12,11 @@ from snapspot.arrays import Array, Arrays, Pixels
 from snapspot.media.photo import Photo
 from snapspot.methods.confirmation import Hearing
 from snapspot.methods.protocol import Collection, Finding, Placement
-from snapspot.methods.triangles import crowds, postings, votes
+from snapspot.methods.triangles import crowds, postings, seeding, votes
 from snapspot.methods.triangles.rungs import Rung, ladder
 from snapspot.methods.triangles.sheets import LETTERS_SIDE, WORDS_SIDE
 from snapspot.methods.triangles.votes import Candidate, Hits
 from snapspot.vision import codes, glance, landmarks
-from snapspot.vision.alignment import Seeds
 from snapspot.vision.codes import Encoder, Kind
 
 _PITCH = 10.8
@@ -26,7 +25,7 @@ _NEAREST, _NEAREST_AMONG_TIES = 6, 48
 _MOST_TRIANGLES = 3000
 _COST_OF_A_TRY = 150
 """In triangles looked up."""
-_PATIENCE, _PATIENCE_WITH_TEXT = 24000, 4000
+_PATIENCE, _PATIENCE_WITH_TEXT = 24000, 5000
 """Triangles to look up before giving up. Clear text that matches nothing is soon known to be absent."""
 
 
@@ -34,10 +33,7 @@ class Search:
     def __init__(self, photo: Photo, collection: Collection, encoder: Encoder) -> None:
         self._collection, self._encoder = collection, encoder
         self._prefix = postings.prefix_length(collection.size)
-        counts = np.zeros(2, np.int64) + sum(
-            result["postings"] for result in self._look_up(np.empty((0, codes.SAMPLES), np.float32), Kind.WORDS)
-        )
-        word_postings, all_postings = counts.tolist()
+        word_postings, all_postings = postings.census(collection)
         self._has_words = word_postings > 0
         self._mostly_pages = word_postings > 0.1 * all_postings
         self.hearing = Hearing(photo, collection, self._mostly_pages)
@@ -53,7 +49,7 @@ class Search:
             self.hearing.try_placement(placement.sheet, placement.homography)
         self._followed = {one.sheet for one in self.hearing.accepted if one.is_sure}
         text_side, doubts, patience = self._text_side(), 0, float(_PATIENCE)
-        for step, rung in enumerate(islice(ladder(self._has_words, text_side), most_rungs)):
+        for step, rung in enumerate(islice(ladder(self._has_words, self._mostly_pages, text_side), most_rungs)):
             self._climb(rung)
             self._confirm(rung.trust)
             self._search_crowd()
@@ -62,7 +58,7 @@ class Search:
                 if doubts > 2 or any(one.is_sure for one in self.hearing.accepted):
                     break
             if text_side and step == 1:
-                patience = _PATIENCE_WITH_TEXT * (1 if self._spent > 900 and text_side > 400 else 2.7)
+                patience = _PATIENCE_WITH_TEXT * (1 if self._spent > 750 and text_side > 400 else 2.7)
             if self._spent > patience:
                 break
         if self.hearing.accepted:
@@ -127,7 +123,8 @@ class Search:
         hits = votes.weigh(
             (frames + corner) / np.float32(scale),
             self._look_up(
-                codes.patches(band, frames),
+                band,
+                frames,
                 rung.kind,
                 nearest,
                 rung.kind == Kind.WORDS and rung.side < 400 and rung.thorough,
@@ -135,10 +132,16 @@ class Search:
         )
         self._hits = hits if self._hits is None else self._hits + hits
 
-    def _look_up(self, patches: Array, kind: Kind, nearest: int = _NEAREST, closely: bool = False) -> list[Arrays]:
-        found, margins = self._encoder.encode(patches, kind)
-        keys = postings.probes(found, margins, self._prefix, 16 if len(found) <= (500 if closely else 100) else 6)
-        return self._collection.search({"codes": found, "keys": keys, "shape": np.array([self._prefix, nearest])})
+    def _look_up(
+        self, band: Array, frames: Array, kind: Kind, nearest: int = _NEAREST, closely: bool = False
+    ) -> list[Arrays]:
+        found = self._encoder.encode(band, frames, kind)
+        keys = postings.probes(
+            found.bits, found.margins, self._prefix, 16 if len(frames) <= (500 if closely else 100) else 6
+        )
+        return self._collection.search(
+            {"codes": found.bits, "weights": found.weights, "keys": keys, "shape": np.array([self._prefix, nearest])}
+        )
 
     def _confirm(self, trust: float, most: int = 12) -> None:
         """Tries the best candidates until one is accepted, and then all that may look like it."""
@@ -167,17 +170,15 @@ class Search:
         is_retry = candidate.sheet in self._tried
         self._tried[candidate.sheet] = candidate.votes
         self._spent += _COST_OF_A_TRY
-        frames = candidate.on_sheet
-        grain = float(np.sqrt(np.square(frames[:, 1] - frames[:, 0]).sum(1))[: candidate.agreeing].mean())
-        seeds = Seeds(
-            candidate.in_photo.reshape(-1, 2), frames.reshape(-1, 2), 3 * candidate.agreeing, grain, candidate.votes
-        )
-        evidence = self.hearing.try_seeds(candidate.sheet, seeds)
-        # On a repeating pattern, hits that are a period apart join one group. The least repeated hits are safer alone.
-        for hit in np.argsort(-candidate.shares, kind="stable")[: (1 if is_retry else 3) * (candidate.votes > 2.5)]:
-            if evidence and (evidence.agreement > 0.7 or evidence.objection is None):
+        most = 1 if candidate.votes < 2 else 2 if is_retry else 4
+        for seeds in islice(seeding.attempts(candidate), most):
+            evidence = self.hearing.try_seeds(candidate.sheet, seeds)
+            if evidence and (
+                evidence.objection is None
+                or self.hearing.has_settled(candidate.sheet)
+                or (evidence.agreement > 0.7 and not evidence.alignment.preview.is_page)
+            ):
                 break
-            evidence = self.hearing.try_seeds(candidate.sheet, Seeds(candidate.in_photo[hit], frames[hit], 3, grain))
 
     def _search_crowd(self) -> None:
         """Once, if many hits are shared by a crowd of sheets on one template."""
@@ -189,7 +190,9 @@ class Search:
         if laid := [one for one in laid if one.alignment.preview.is_page]:
             self._crowd_searched = True
             best = max(laid, key=lambda one: one.detail)
-            shortlist = crowds.shortlist(best.reading, lambda patches: self._look_up(patches, Kind.WORDS, 32), 20)
+            shortlist = crowds.shortlist(
+                best.reading, lambda band, frames: self._look_up(band, frames, Kind.WORDS, 32), 20
+            )
             enough = 0.0
             for sheet, weight in shortlist:
                 if weight >= enough and not self.hearing.has_settled(sheet):

@@ -43,7 +43,7 @@ def describe(pixels: Pixels, encoder: Encoder) -> Description:
         point_sets, band = codes.detect(image, kind, max(8, budget // 4 + 4))
         frames = codes.triangles(point_sets, kind)
         frames = _spread(frames, budget, scale) if kind == Kind.WORDS else frames
-        parts.append((encoder.encode(codes.patches(band, np.ascontiguousarray(frames)), kind)[0], frames / scale))
+        parts.append((encoder.encode(band, np.ascontiguousarray(frames), kind).bits, frames / scale))
         return len(frames)
 
     sides: list[float] = list(_PICTURE_SIDES)
@@ -75,7 +75,7 @@ def describe(pixels: Pixels, encoder: Encoder) -> Description:
         keep(Kind.PEAKS, round(detail**2 * min(grey.shape) / side / 500), detail)
         detail *= 1.4
     all_codes, frames = map(np.concatenate, zip(*parts, strict=True))
-    rating, warning = _rate(all_codes, side, float(grey[::2, ::2].std()))
+    rating, warning = _rate(all_codes, side, float(cv2.meanStdDev(grey)[1][0, 0]))
     return Description({"codes": all_codes, "frames": postings.pack_frames(frames)}, rating, warning)
 
 

@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from snapspot.arrays import Array, Arrays
-from snapspot.compiled import kernel
+from snapspot.compiled import inner, kernel
 from snapspot.methods.triangles import postings
 from snapspot.methods.triangles.postings import FRAME, NO_HIT, ODDS, ORDER, SHEET
 
-_CHANCE = float(ODDS[26])
+_CHANCE = float(ODDS[25])
 """A lone hit at this distance is as likely chance as not."""
 _HITS_A_SHEET = 64
 
@@ -61,7 +61,7 @@ def weigh_by_lead(frames: Array, results: list[Arrays]) -> Hits:
     """Each hit's share is its lead over the last of the nearest, which a crowd behind that does not dilute."""
     hits = _merged(results)[0]
     distances = np.minimum(hits[..., ORDER] >> 56, postings.FARTHEST)
-    leads = (distances[:, -1:] - distances) / 10
+    leads = (distances[:, -1:] - distances) / 14
     rows, places = np.nonzero(leads)
     kept, leads = hits[rows, places], leads[rows, places]
     return Hits(frames[rows], kept[:, FRAME], kept[:, SHEET], kept[:, ORDER], leads, leads)
@@ -174,7 +174,7 @@ def _candidates(
     return found, scores, groups, ties
 
 
-@kernel
+@inner
 def _rank(best: Array, count: int, entry: int, scores: Array) -> int:
     """Inserts `entry` into a ranking that keeps `len(best) - 1`, and gives the new count."""
     place = count
