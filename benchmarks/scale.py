@@ -9,6 +9,7 @@ import argparse
 import json
 import os
 import random
+import shutil
 import subprocess
 import sys
 import time
@@ -58,6 +59,27 @@ def run(*arguments):
     return process.stdout.read(), round(peak / 1e6)
 
 
+def build(own_set, work, sizes):
+    """An index for each size, grown from a copy of the last. WORK keeps them, with what adding took."""
+    (work / "filler").mkdir(parents=True, exist_ok=True)
+    words = [word for word in Path("/usr/share/dict/words").read_text().split() if word.isascii() and word.isalpha()]
+    vocabulary, last, books = words + COMMON * (len(words) // len(COMMON)), None, 0
+    for size in (0, *sizes):
+        index = work / f"{size}.idx"
+        new = [work / "filler" / f"{number}.pdf" for number in range(books, size // BOOK_PAGES)]
+        if not index.with_suffix(".json").exists():
+            for path in (path for path in new if not path.exists()):
+                write_filler(path, path.stem, BOOK_PAGES, vocabulary)
+            if last and not index.exists():
+                shutil.copytree(last, index)
+            add_mb = run("-m", "snapspot", "add", index, *(new or [own_set / "refs"]))[1]
+            with snapspot.Index(index, create=False) as opened:
+                pages, disk_mb = opened.info().sheets, sum(path.stat().st_size for path in index.rglob("*")) // 10**6
+            index.with_suffix(".json").write_text(json.dumps({"pages": pages, "disk_mb": disk_mb, "add_mb": add_mb}))
+        last, books = index, size // BOOK_PAGES
+        yield index
+
+
 def search(folder, truth):
     os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
     with snapspot.Index(folder, create=False) as index:
@@ -90,23 +112,12 @@ def main():
     parser.add_argument("--plot", type=Path)
     parser.add_argument("--search-only", action="store_true", help=argparse.SUPPRESS)
     options = parser.parse_args()
-    index, filler = options.work / "scale.idx", options.work / "filler"
     if options.search_only:
-        return search(index, options.set / "truth.csv")
-    filler.mkdir(parents=True, exist_ok=True)
-    words = [word for word in Path("/usr/share/dict/words").read_text().split() if word.isascii() and word.isalpha()]
-    vocabulary, rows, books = words + COMMON * (len(words) // len(COMMON)), [], 0
-    for size in (0, *options.sizes):
-        new = [filler / f"{number}.pdf" for number in range(books, size // BOOK_PAGES)]
-        books = size // BOOK_PAGES
-        for path in (path for path in new if not path.exists()):
-            write_filler(path, path.stem, BOOK_PAGES, vocabulary)
-        start = time.perf_counter()
-        add_mb = run("-m", "snapspot", "add", index, *(new or [options.set / "refs"]))[1]
-        row = {"add_s": round(time.perf_counter() - start), "add_mb": add_mb}
-        output, row["search_mb"] = run(__file__, options.set, options.work, "--search-only")
-        with snapspot.Index(index, create=False) as opened:
-            rows.append({"pages": opened.info().sheets} | json.loads(output) | row)
+        return search(options.work, options.set / "truth.csv")
+    rows = []
+    for index in list(build(options.set, options.work, options.sizes)):
+        output, search_mb = run(__file__, options.set, index, "--search-only")
+        rows.append(json.loads(index.with_suffix(".json").read_text()) | json.loads(output) | {"search_mb": search_mb})
         print(json.dumps(rows[-1]), flush=True)
     if options.plot:
         plot(rows, options.plot)
