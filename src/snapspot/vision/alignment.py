@@ -219,11 +219,8 @@ def _look_far(
     """Moves a cell to where a patch twice its size correlates best, as far off as the anchors leave in doubt."""
     local = cell[cells.LOCAL : cells.LOCAL + 6]
     x, y = cell[: cells.Y + 1].tolist()
-    gap = bending.locate(
-        anchors, anchors.shape[1], bending.inverse(to_sheet), x * zoom, y * zoom, float(cells.CELL * zoom), local
-    )
-    local[2:] *= zoom
-    reach = int(min(40, 4 + 0.5 * gap / zoom))
+    gap = cells.locate(float(zoom), cell, anchors, anchors.shape[1], bending.inverse(to_sheet))
+    reach = int(min(40, 4 + 0.5 * gap))
     size = 2 * (cells.CELL + reach)
     window = np.empty(size * size, np.float32)
     cells.sample(*photo, local, size, window)

@@ -61,10 +61,11 @@ def inked(level: Pixels, box: Array, stride: int, faintest: float) -> Array:
 def measure(level: Pixels, cells: Array) -> None:
     """Sets the contrast of cells that were not cut from this level."""
     for cell in cells:
-        total = energy = 0.0
-        for y in range(int(cell[Y]) - CELL // 2, int(cell[Y]) + CELL // 2):
-            for x in range(int(cell[X]) - CELL // 2, int(cell[X]) + CELL // 2):
-                total, energy = total + level[y, x], energy + float(level[y, x]) ** 2
+        left, top = uint32(cell[X] - CELL / 2), uint32(cell[Y] - CELL / 2)
+        total = energy = 0
+        for y in range(top, top + uint32(CELL)):
+            for x in range(left, left + uint32(CELL)):
+                total, energy = total + int32(level[y, x]), energy + int32(level[y, x]) * int32(level[y, x])
         cell[MEAN] = total / CELL**2
         cell[CONTRAST] = np.sqrt(max(0.01, energy / CELL**2 - (total / CELL**2) ** 2))
 
@@ -198,15 +199,22 @@ def in_view(local: Array, photo: Pixels, scale: float, margin: float) -> bool:
 
 
 @inner
+def locate(zoom: float, cell: Array, anchors: Array, count: int, to_photo: Array) -> float:
+    """Sets the cell's map as the anchors predict it. Gives their distance, in pixels of the level."""
+    gap = bending.locate(anchors, count, to_photo, cell[X] * zoom, cell[Y] * zoom, CELL * zoom, cell[LOCAL : LOCAL + 6])
+    for i in range(LOCAL + 2, LOCAL + 6):
+        cell[i] *= zoom
+    return gap / zoom
+
+
+@inner
 def place(
     level: Pixels, zoom: float, photo: Pixels, scale: float, cell: Array, anchors: Array, count: int, to_photo: Array,
     good: float, widest: int, room: Array,
 ) -> None:  # fmt: skip
     """Predicts a cell and looks there; if that is not `good`, as far around as the prediction may be off."""
     local = cell[LOCAL : LOCAL + 6]
-    gap = bending.locate(anchors, count, to_photo, cell[X] * zoom, cell[Y] * zoom, CELL * zoom, local) / zoom
-    for i in range(2, 6):
-        local[i] *= zoom
+    gap = locate(zoom, cell, anchors, count, to_photo)
     if not in_view(local, photo, scale, MARGIN):
         cell[SCORE] = UNSEEN
         return

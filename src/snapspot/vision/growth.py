@@ -34,6 +34,7 @@ from snapspot.vision.cells import (
     X,
     Y,
     in_view,
+    locate,
     match,
     place,
     refine,
@@ -164,6 +165,14 @@ def survey(
     room, to_photo = np.zeros(ROOM, np.float32), bending.inverse(to_sheet)
     for i in range(len(cells)):
         place(level, zoom, photo, scale, cells[i], anchors, anchors.shape[1], to_photo, good, widest, room)
+
+
+@kernel
+def predict(zoom: float, cells: Array, anchors: Array, to_sheet: Array) -> None:
+    """Places `cells` where the anchors predict them, without looking."""
+    to_photo = bending.inverse(to_sheet)
+    for i in range(len(cells)):
+        locate(zoom, cells[i], anchors, anchors.shape[1], to_photo)
 
 
 @kernel

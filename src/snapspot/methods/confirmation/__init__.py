@@ -63,6 +63,13 @@ class Hearing:
         grain = 0.12 * math.sqrt(placement.area(region))
         return self.try_seeds(sheet, Seeds(in_photo, points * size / size.max(), len(points), grain))
 
+    def cross_examine(self, verdict: Verdict, outdone: float) -> None:
+        """Refuses an accepted sheet if look-alikes fit the photo better in more than a cell or so."""
+        verdict.add_test(outdone / 1.5, OTHER_PRINT)
+        if verdict.objection:
+            self.accepted.remove(verdict)
+            self.refused[verdict.sheet] = verdict
+
     def mention(self, sheet: int) -> None:
         """Lists a sheet among the similar ones, after all that could be laid on the photo."""
         self._unplaced.setdefault(sheet, round(0.01 / (1 + len(self._unplaced)), 4))

@@ -13,7 +13,7 @@ from snapspot.vision.alignment import Alignment
 from snapspot.vision.preview import THUMBNAIL_SIDE
 
 
-@dataclass
+@dataclass(eq=False)
 class Evidence:
     """Each measurement is made when a rule first asks for it."""
 

@@ -30,6 +30,10 @@ class Verdict(Evidence):
                 break
         return worst
 
+    def add_test(self, load: float, reason: str) -> None:
+        """Takes in a test that needs more than this sheet and the photo."""
+        self._worst = max(self._worst, (load, reason))
+
     @property
     def load(self) -> float:
         """That of the test that came nearest to refusing."""

@@ -1,28 +1,28 @@
 """One letter among thousands on a template.
 
-The template's triangles hit every letter alike, so no letter gathers votes. But any of them tells how the page lies.
-Flattened into that frame, the photo gives nearly the very triangles that were stored, and a hit counts only at its own
-place. The few from the entries then pick the letter out.
+The template's triangles hit every letter alike, so no letter gathers votes. But any of them tells how the page lies,
+and where the photo differs from it. The triangles there put the crowd in a rough order. They cannot read a name or a
+number, so those few cells of each letter's preview are then compared with the photo, until one fits.
 """
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
-import cv2
 import numpy as np
 
 from snapspot.arrays import Array, Arrays
 from snapspot.geometry import bending, placement
 from snapspot.methods.triangles import postings, votes
-from snapspot.methods.triangles.sheets import LETTERS_SIDE, WORDS_SIDE
 from snapspot.methods.triangles.votes import Candidate, Hits
-from snapspot.vision import cells, codes
+from snapspot.vision import cells, growth
 from snapspot.vision.alignment import Alignment, Seeds
-from snapspot.vision.codes import Kind
 from snapspot.vision.ink import Reading
+from snapspot.vision.preview import Preview
 
-LookUp = Callable[[Array, Array], list[Arrays]]
+LARGEST_CROWD = 20_000
+"""No more previews than this are compared with one photo."""
+_MOST_ENTRIES, _WITNESSES = 48, 200
 
 
 def template(hits: Hits) -> Candidate | None:
@@ -42,32 +42,62 @@ def template(hits: Hits) -> Candidate | None:
     return replace(candidate, sheet=int(hits.sheets[member]))
 
 
-def shortlist(reading: Reading, look_up: LookUp, most: int) -> list[tuple[int, float]]:
-    """The sheets that best fit the photo where it differs from the one that was read, with their votes."""
+def entries(reading: Reading) -> Array:
+    """The cells in which the photo differs most from the sheet that was read, placed as the rest of it predicts."""
+    scores = reading.cells[:, cells.SCORE]
+    poor = np.flatnonzero(scores < min(reading.typical - 0.05, 1 - 2.5 * (1 - reading.typical)))
+    worst: Array = reading.cells[poor[np.argsort(scores[poor], kind="stable")[:_MOST_ENTRIES]]]
     aligned = reading.alignment
-    poor = reading.cells[reading.cells[:, cells.SCORE] < reading.typical - 0.1]
-    entries = poor[:, : cells.Y + 1] * reading.zoom / max(aligned.preview.size)
-    parts = []
-    for side in (WORDS_SIDE, LETTERS_SIDE):
-        scale = side / max(aligned.preview.size)
-        photo, own = aligned.photo.level(scale / aligned.magnification)
-        half_pixel = np.array([[1, 0, 0.5], [0, 1, 0.5], [0, 0, 1]])
-        to_flat = np.diag([scale, scale, 1]) @ aligned.to_sheet @ np.diag([1 / own, 1 / own, 1])
-        size = [round(scale * length) for length in aligned.preview.size]
-        flat = cv2.warpPerspective(
-            photo, np.linalg.inv(half_pixel) @ to_flat @ half_pixel, size, borderMode=cv2.BORDER_REPLICATE
-        )
-        point_sets, band = codes.detect(flat, Kind.WORDS, 0)
-        frames = codes.triangles(point_sets, Kind.WORDS, thorough=True)[:4000]
-        if 3 < len(entries) < 400:
-            frames = frames[np.abs(frames.mean(1)[:, None] / side - entries).max(2).min(1) < 0.03]
-        hits = votes.weigh_by_lead(frames / np.float32(side), look_up(band, frames))
-        apart = np.abs(postings.unpack_frames(hits.on_sheet) - hits.in_photo).max((1, 2), initial=0)
-        parts.append(hits.where(apart < 0.006 + aligned.bend / 500))
-    hits = parts[0] + parts[1]
-    found, first, places = np.unique(hits.sheets, return_index=True, return_inverse=True)
-    totals = np.bincount(places, hits.shares, len(found))
-    return [(int(found[i]), float(totals[i])) for i in np.lexsort((hits.orders[first], -totals))[:most]]
+    good = growth.anchors_of(reading.level, float(reading.zoom), reading.cells, aligned.to_sheet, reading.typical)
+    growth.predict(float(reading.zoom), worst, good, aligned.to_sheet)
+    return worst
+
+
+def places(reading: Reading, in_photo: Array) -> Array:
+    """Where on the template these points of the photo lie, and how far off that may be."""
+    aligned = reading.alignment
+    on_sheet = placement.project(aligned.to_sheet, in_photo) / max(aligned.preview.size)
+    return np.column_stack([on_sheet, np.full(len(on_sheet), 0.006 + aligned.bend / 400)])
+
+
+def members(tallies: list[Arrays]) -> list[int]:
+    """The sheets with a fair share of the best tally, best first."""
+    sheets, ranks, tally = (np.concatenate([one[name] for one in tallies]) for name in ("sheets", "ranks", "tally"))
+    order = np.lexsort((ranks, -tally))[:LARGEST_CROWD]
+    return list(sheets[order[tally[order] > 0.4 * tally.max(initial=0)]].tolist())
+
+
+def screen(reading: Reading, wanted: Array, crowd: list[int], preview: Callable[[int], Preview]) -> Iterator[list[int]]:
+    """The members that fit the `wanted` cells better than any before them, or as well, from ever larger batches."""
+    start, best = 0, 0.0
+    while start < len(crowd):
+        batch, start = crowd[start : 2 * start + 16], 2 * start + 16
+        scores = np.array([_scores(reading, wanted, preview(sheet)) for sheet in batch])
+        fits = np.square(np.maximum(scores - 0.4, 0)).sum(1)
+        best = max(best, fits.max())
+        yield [batch[i] for i in np.argsort(-fits, kind="stable")[:4] if fits[i] >= 0.9 * best]
+
+
+def outdone(reading: Reading, crowd: list[int], preview: Callable[[int], Preview]) -> float:
+    """In how many cells other members fit the photo clearly better than this one.
+
+    Of thousands, some letter nearly fits. But where it is wrong another is right, while dirt or a thumb suits none.
+    """
+    wanted = entries(reading)
+    if not len(wanted):
+        return 0.0
+    best = np.max([_scores(reading, wanted, preview(sheet)) for sheet in crowd[:_WITNESSES]], 0)
+    lead = best - _scores(reading, wanted, reading.alignment.preview)
+    return float(((lead - 0.04) / 0.04).clip(0, 1) @ (best > reading.typical - 0.2))
+
+
+def _scores(reading: Reading, wanted: Array, preview: Preview) -> Array:
+    if preview.size != reading.alignment.preview.size:
+        return np.zeros(len(wanted), np.float32)
+    level, trial = preview.level(reading.zoom, soft=False), wanted.copy()
+    cells.measure(level, trial)
+    growth.rematch(level, *reading.photo, trial)
+    return trial[:, cells.SCORE]
 
 
 def same_layout(hits: Hits, sheet: int, aligned: Alignment) -> list[int]:

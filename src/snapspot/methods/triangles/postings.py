@@ -28,6 +28,7 @@ _FLIPS = np.array(
     sorted(range(1 << _DOUBTFUL_BITS), key=lambda flips: sum(i + 1.4 for i in range(_DOUBTFUL_BITS) if flips >> i & 1))
 )
 _CORNER_STEPS = 1 << 14
+_ANYWHERE = np.empty((0, 3))
 
 
 def prefix_length(sheets: int) -> int:
@@ -145,15 +146,21 @@ def census(collection: Collection) -> tuple[int, int]:
 
 
 def search(segment: Segment, query: Arrays) -> Arrays:
-    """The nearest postings of each query code, and the summed odds of all its hits, kept or not."""
+    """The nearest postings of each query code, and the summed odds of all its hits, kept or not.
+
+    With `places` (x, y and a tolerance for each code's first corner), a tally of each sheet's hits there instead.
+    """
     arrays = segment.arrays
     if not query:
         return {"postings": _count_wanted(segment)}
     prefix, nearest = query["shape"].tolist()
     stored = arrays["codes"], arrays["owners"], arrays["frames"], arrays["starts"]
-    asked = query["codes"], query["weights"], query["keys"]
-    hits, odds = _search(*stored, segment.sheets, segment.ranks, segment.wanted, *asked, prefix, nearest)
-    return {"hits": hits, "odds": odds}
+    asked = query["codes"], query["weights"], query["keys"], query.get("places", _ANYWHERE)
+    hits, odds, tally = _search(*stored, segment.sheets, segment.ranks, segment.wanted, *asked, prefix, nearest)
+    if "places" not in query:
+        return {"hits": hits, "odds": odds}
+    some = np.flatnonzero(tally)
+    return {"sheets": segment.sheets[some], "ranks": segment.ranks[some], "tally": tally[some]}
 
 
 def _count_wanted(segment: Segment) -> Array:
@@ -164,13 +171,13 @@ def _count_wanted(segment: Segment) -> Array:
         return starts[half::half]
     if "counts" not in segment.cache:
         counts = np.zeros((2, len(segment.wanted)), np.int64)
-        _tally(owners, int(starts[half]), counts)
+        _count_by_sheet(owners, int(starts[half]), counts)
         segment.cache["counts"] = counts
     return np.asarray(segment.cache["counts"] @ segment.wanted)
 
 
 @kernel
-def _tally(owners: Array, words: int, counts: Array) -> None:
+def _count_by_sheet(owners: Array, words: int, counts: Array) -> None:
     for at in range(len(owners)):
         counts[0, owners[at]] += at < words
         counts[1, owners[at]] += 1
@@ -184,10 +191,10 @@ NO_HIT = np.iinfo(np.int64).max
 @kernel
 def _search(
     codes: Array, owners: Array, frames: Array, starts: Array, sheets: Array, ranks: Array, wanted: Array,
-    queries: Array, weights: Array, keys: Array, prefix: int, nearest: int,
-) -> tuple[Array, Array]:  # fmt: skip
+    queries: Array, weights: Array, keys: Array, places: Array, prefix: int, nearest: int,
+) -> tuple[Array, Array, Array]:  # fmt: skip
     hits = np.full((len(queries), nearest, 3), NO_HIT, np.int64)
-    odds = np.zeros(len(queries), np.int64)
+    odds, tally = np.zeros(len(queries), np.int64), np.zeros(len(sheets) if len(places) else 0, np.int64)
     ranges, unwanted = _ranges(starts, keys, prefix), 0
     for i in range(len(wanted)):
         unwanted += not wanted[i]
@@ -209,6 +216,14 @@ def _search(
                     continue
                 if unwanted and not wanted[owners[at]]:
                     continue
+                if len(places):
+                    x, y = (
+                        (frames[at] & _CORNER_STEPS - 1) / _CORNER_STEPS,
+                        (frames[at] >> 14 & _CORNER_STEPS - 1) / _CORNER_STEPS,
+                    )
+                    if max(abs(x - places[i, 0]), abs(y - places[i, 1])) < places[i, 2]:
+                        tally[owners[at]] += FARTHEST + 1 - distance
+                    continue
                 odds[i] += ODDS[uint64(distance)]
                 if distance <= hits[i, nearest - 1, ORDER] >> 56:
                     prefetch(owners.ctypes.data + uint64(4) * at)
@@ -217,7 +232,7 @@ def _search(
                     if count == near.shape[1]:
                         count = _keep_all(hits, i, near, count, owners, frames, sheets, ranks)
         _keep_all(hits, i, near, count, owners, frames, sheets, ranks)
-    return hits, odds
+    return hits, odds, tally
 
 
 @kernel

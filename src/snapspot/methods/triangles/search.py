@@ -11,12 +11,13 @@ import numpy as np
 from snapspot.arrays import Array, Arrays, Pixels
 from snapspot.media.photo import Photo
 from snapspot.methods.confirmation import Hearing
+from snapspot.methods.confirmation.rules import Verdict
 from snapspot.methods.protocol import Collection, Finding, Placement
 from snapspot.methods.triangles import crowds, postings, seeding, votes
 from snapspot.methods.triangles.rungs import Rung, ladder
 from snapspot.methods.triangles.sheets import LETTERS_SIDE, WORDS_SIDE
 from snapspot.methods.triangles.votes import Candidate, Hits
-from snapspot.vision import codes, glance, landmarks
+from snapspot.vision import cells, codes, glance, landmarks
 from snapspot.vision.codes import Encoder, Kind
 
 _PITCH = 10.8
@@ -41,7 +42,8 @@ class Search:
         self._hits: Hits | None = None
         self._tried: dict[int, float] = {}
         self._spent = 0
-        self._crowd_searched = False
+        self._crowd: list[int] = []
+        self._examined: set[Verdict] = set()
         self._followed: set[int] = set()
 
     def run(self, previous: Sequence[Placement] = (), most_rungs: int | None = None) -> Finding:
@@ -53,6 +55,7 @@ class Search:
             self._climb(rung)
             self._confirm(rung.trust)
             self._search_crowd()
+            self._cross_examine()
             if self.hearing.accepted:
                 doubts += 1
                 if doubts > 2 or any(one.is_sure for one in self.hearing.accepted):
@@ -64,6 +67,7 @@ class Search:
         if self.hearing.accepted:
             if len(self._followed) < len(self.hearing.accepted):
                 self._widen(rung)
+                self._cross_examine()
             self._look_around(rung)
         elif self._hits is not None:
             for candidate in votes.candidates(self._hits, 5):
@@ -97,8 +101,8 @@ class Search:
         )
         return left, top, min(width, rung.window), min(height, rung.window)
 
-    def _climb(self, rung: Rung, nearest: int = _NEAREST, unexplained: Array | None = None) -> None:
-        """Adds one rung's hits. `unexplained` limits it to those tiles of the photo."""
+    def _triangles(self, rung: Rung, unexplained: Array | None = None) -> tuple[Array, Array, Array]:
+        """A rung's image, its triangles, and those in the full-size photo. `unexplained` limits it to some tiles."""
         scale = rung.side / self._pyramid.full_side
         left, top, width, height = self._window(rung)
         tile = glance.TILE * rung.side / glance.SIDE
@@ -120,28 +124,21 @@ class Search:
             ]
         frames = np.ascontiguousarray(frames[:: 1 + len(frames) // _MOST_TRIANGLES])
         self._spent += len(frames) + image.size // 1000
-        hits = votes.weigh(
-            (frames + corner) / np.float32(scale),
-            self._look_up(
-                band,
-                frames,
-                rung.kind,
-                nearest,
-                rung.kind == Kind.WORDS and rung.side < 400 and rung.thorough,
-            ),
-        )
-        self._hits = hits if self._hits is None else self._hits + hits
+        return band, frames, (frames + corner) / np.float32(scale)
 
-    def _look_up(
-        self, band: Array, frames: Array, kind: Kind, nearest: int = _NEAREST, closely: bool = False
-    ) -> list[Arrays]:
-        found = self._encoder.encode(band, frames, kind)
+    def _query(self, band: Array, frames: Array, rung: Rung, nearest: int = _NEAREST) -> Arrays:
+        found = self._encoder.encode(band, frames, rung.kind)
+        is_close_up = rung.kind == Kind.WORDS and rung.side < 400 and rung.thorough
         keys = postings.probes(
-            found.bits, found.margins, self._prefix, 16 if len(frames) <= (500 if closely else 100) else 6
+            found.bits, found.margins, self._prefix, 16 if len(frames) <= (500 if is_close_up else 100) else 6
         )
-        return self._collection.search(
-            {"codes": found.bits, "weights": found.weights, "keys": keys, "shape": np.array([self._prefix, nearest])}
-        )
+        return {"codes": found.bits, "weights": found.weights, "keys": keys, "shape": np.array([self._prefix, nearest])}
+
+    def _climb(self, rung: Rung, nearest: int = _NEAREST, unexplained: Array | None = None) -> None:
+        """Adds one rung's hits."""
+        band, frames, in_photo = self._triangles(rung, unexplained)
+        hits = votes.weigh(in_photo, self._collection.search(self._query(band, frames, rung, nearest)))
+        self._hits = hits if self._hits is None else self._hits + hits
 
     def _confirm(self, trust: float, most: int = 12) -> None:
         """Tries the best candidates until one is accepted, and then all that may look like it."""
@@ -183,23 +180,38 @@ class Search:
     def _search_crowd(self) -> None:
         """Once, if many hits are shared by a crowd of sheets on one template."""
         assert self._hits is not None
-        if self._crowd_searched or not (member := crowds.template(self._hits)):
+        if self._crowd or not (member := crowds.template(self._hits)):
             return
         self._try(member)
         laid = [one for one in (*self.hearing.accepted, *self.hearing.refused.values()) if one.agreement > 0.6]
         if laid := [one for one in laid if one.alignment.preview.is_page]:
-            self._crowd_searched = True
-            best = max(laid, key=lambda one: one.detail)
-            shortlist = crowds.shortlist(
-                best.reading, lambda band, frames: self._look_up(band, frames, Kind.WORDS, 32), 20
-            )
-            enough = 0.0
-            for sheet, weight in shortlist:
-                if weight >= enough and not self.hearing.has_settled(sheet):
-                    self.hearing.try_seeds(sheet, crowds.seeds_like(best.alignment))
-                enough = enough or 0.7 * weight * any(
-                    one.sheet == sheet and one.load < 0.7 for one in self.hearing.accepted
-                )
+            self._pick_from_crowd(max(laid, key=lambda one: one.detail))
+
+    def _pick_from_crowd(self, member: Verdict) -> None:
+        reading, aligned = member.reading, member.alignment
+        entries = crowds.entries(reading)
+        side = self._pyramid.full_side / (max(aligned.preview.size) * aligned.magnification)
+        rung = Rung(Kind.WORDS, WORDS_SIDE * side, window=0 if len(entries) else 200, thorough=True)
+        band, frames, in_photo = self._triangles(rung)
+        gaps = np.abs(in_photo[:, :1] - entries[:, cells.LOCAL : cells.LOCAL + 2]).max(2).min(1, initial=np.inf)
+        chosen = gaps < 30 * aligned.magnification
+        chosen[:: 1 + len(chosen) // 60] = True  # so that each letter is listed, whatever its entries
+        query = self._query(band, frames[chosen], rung) | {"places": crowds.places(reading, in_photo[chosen, 0])}
+        self._crowd = crowds.members(self._collection.search(query))
+        self._cross_examine()
+        seeds = crowds.seeds_like(aligned)
+        for batch in crowds.screen(reading, entries, self._crowd, self._collection.preview):
+            for sheet in batch:
+                if not self.hearing.has_settled(sheet):
+                    self.hearing.try_seeds(sheet, seeds)
+            self._cross_examine()
+            if any(one.sheet in batch and one.load < 0.7 and not one.strokes.missing for one in self.hearing.accepted):
+                break
+
+    def _cross_examine(self) -> None:
+        for verdict in [one for one in self.hearing.accepted if one not in self._examined and one.sheet in self._crowd]:
+            self._examined.add(verdict)
+            self.hearing.cross_examine(verdict, crowds.outdone(verdict.reading, self._crowd, self._collection.preview))
 
     def _widen(self, rung: Rung) -> None:
         """When the leader shares its hits with many sheets, the shortlist may have missed the right one."""
@@ -213,7 +225,7 @@ class Search:
             if sheet not in self._tried and not self.hearing.has_settled(sheet):
                 self.hearing.try_seeds(sheet, crowds.seeds_like(first.alignment))
         own = self._hits.sheets == first.sheet
-        crowded = self._hits.shares[own].sum() < 0.2 * self._hits.likeness[own].sum() and not self._crowd_searched
+        crowded = self._hits.shares[own].sum() < 0.2 * self._hits.likeness[own].sum() and not self._crowd
         rungs = []
         if first.is_print and first.detail < 30:
             # A few lines may well stand on other pages too. Look at the very sizes at which pages are stored.

@@ -54,25 +54,12 @@ class Candidate:
 
 def weigh(frames: Array, results: list[Arrays]) -> Hits:
     """Merges the segments' nearest hits before weighing, since a hit's share depends on all its rivals."""
-    return Hits(*_weigh(frames, *_merged(results)))
 
-
-def weigh_by_lead(frames: Array, results: list[Arrays]) -> Hits:
-    """Each hit's share is its lead over the last of the nearest, which a crowd behind that does not dilute."""
-    hits = _merged(results)[0]
-    distances = np.minimum(hits[..., ORDER] >> 56, postings.FARTHEST)
-    leads = (distances[:, -1:] - distances) / 14
-    rows, places = np.nonzero(leads)
-    kept, leads = hits[rows, places], leads[rows, places]
-    return Hits(frames[rows], kept[:, FRAME], kept[:, SHEET], kept[:, ORDER], leads, leads)
-
-
-def _merged(results: list[Arrays]) -> tuple[Array, Array]:
     hits, odds = results[0]["hits"], results[0]["odds"]
     for result in results[1:]:
         hits, odds = hits.copy(), odds + result["odds"]
         postings.fold(hits, result["hits"])
-    return hits, odds
+    return Hits(*_weigh(frames, hits, odds))
 
 
 @kernel
