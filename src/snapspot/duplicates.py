@@ -8,6 +8,7 @@ import cv2
 from snapspot.arrays import Pixels
 from snapspot.finder import Finder
 from snapspot.items import SheetName
+from snapspot.media import raster
 from snapspot.media.photo import Photo
 from snapspot.results import OnEvent, Progress
 from snapspot.view import View
@@ -26,7 +27,7 @@ def find_duplicates(finder: Finder, view: View, jobs: int, on_event: OnEvent) ->
 
     def look_alikes(sheet: int) -> set[int]:
         preview = Preview(snapshot.record(sheet).preview)
-        finding = finder.look(Photo(_as_photographed(preview.colour)))[1]
+        finding = finder.look(Photo(_as_photographed(raster.grey_if_colourless(preview.colour))))[1]
         sightings = [{placement.sheet for placement in sighting} for sighting in finding.sightings]
         # Other sightings are things shown on the sheet, unless it was itself taken for one of them.
         return next((seen for seen in sightings if sheet in seen), sightings[0] if sightings else set()) | {sheet}

@@ -180,7 +180,7 @@ def find_video(
     tracker = Tracker(index, where=where, text=text)
     timeline: list[Span] = []
     tallies: dict[_Verdict, _Tally] = {}
-    answers = ((seconds, tracker.update(photo)) for seconds, photo in _thinned(frames(video), rate))
+    answers = ((seconds, tracker.update(photo)) for seconds, photo in frames(video, rate))
     for verdict, run in groupby(answers, key=lambda timed: _verdict(timed[1])):
         times = []
         for seconds, answer in run:
@@ -223,15 +223,6 @@ class _Tally:
         self.votes += 1
         if answer.matches and answer.matches[0].confidence > self.best.matches[0].confidence:
             self.best, self.seconds = answer, seconds
-
-
-def _thinned(frames: Iterable[tuple[float, Photo]], rate: float) -> Iterator[tuple[float, Photo]]:
-    last = None
-    for seconds, photo in frames:
-        # The slack keeps every second frame of a 30 Hz video whose times are rounded to milliseconds.
-        if last is None or abs(seconds - last) >= 0.9 / rate:
-            last = seconds
-            yield seconds, photo
 
 
 def _verdict(answer: Answer) -> _Verdict:

@@ -1,5 +1,6 @@
 import io
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import cv2
 import numpy as np
@@ -10,6 +11,7 @@ from reportlab.lib.pdfencrypt import StandardEncryption
 
 from snapspot.errors import MediaError
 from snapspot.media import limits, pdf_photos
+from snapspot.media.pdf import Page, Pdf
 from snapspot.media.photo import open_photo, open_photos
 from snapspot.media.sheets import open_document
 
@@ -152,11 +154,24 @@ MASK = stream(b"/Subtype /Image /Width 2 /Height 1 /ColorSpace /DeviceGray /Bits
     ],
     ids=range(14),
 )
-def test_a_scan_as_a_photo_is_what_the_page_shows(tmp_path, data, is_plain):
+def test_a_scan_as_a_photo_or_a_sheet_is_what_the_page_shows(tmp_path, data, is_plain):
     (tmp_path / "a.pdf").write_bytes(data)
     photo = open_photo(tmp_path / "a.pdf")
     assert max(photo.size) == (256 if is_plain else pdf_photos.PAGE_SIDE)
-    assert difference(photo.exactly(256), first_sheet(tmp_path / "a.pdf", 256).pixels) < 3
+    with closing(Pdf(data)) as pdf, pdf.page(0) as page:
+        rendered = page.render(256)
+    assert difference(photo.exactly(256), rendered) < 3
+    assert difference(first_sheet(tmp_path / "a.pdf", 256).pixels, rendered) < 3
+
+
+def test_a_plain_scan_is_rendered_only_if_it_is_too_small_or_damaged(tmp_path, monkeypatch):
+    sides, render = [], Page.render
+    monkeypatch.setattr(Page, "render", lambda page, side: sides.append(side) or render(page, side))
+    (tmp_path / "a.pdf").write_bytes(scan())
+    assert [first_sheet(tmp_path / "a.pdf", side).pixels.shape for side in (200, 400)] == [(150, 200, 3), (300, 400, 3)]
+    (tmp_path / "a.pdf").write_bytes(scan().replace(b"\xff\xc0", b"\0\0", 1))
+    assert first_sheet(tmp_path / "a.pdf", 100).pixels.shape[:2] == (75, 100)
+    assert sides == [400, 100]
 
 
 def test_a_pdf_is_a_photo_a_page(tmp_path):

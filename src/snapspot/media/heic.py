@@ -6,24 +6,19 @@ The boxes read here are those of ISO/IEC 14496-12 and 23008-12. Any other kind o
 import io
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import cast
 
-import cv2
 import numpy as np
 import pi_heif
 
-from snapspot.arrays import Array, Pixels
+from snapspot.arrays import Pixels
 from snapspot.errors import MediaError
 from snapspot.media import raster
 from snapspot.media.limits import check_picture
 from snapspot.media.pictures import decoding
-
-_LUMA_WEIGHTS = {1: (0.2126, 0.0722), 2: (0.299, 0.114), 5: (0.299, 0.114), 6: (0.299, 0.114)}
-"""Of red and blue, by the number of the matrix in ITU-T H.273."""
-_FULL_RANGE = 2
+from snapspot.media.planes import FULL_RANGE, Planes, planes_of
 
 
-def read_heic(data: bytes, max_pixels: int) -> tuple["Pixels | Planes", int]:
+def read_heic(data: bytes, max_pixels: int) -> tuple[Pixels | Planes, int]:
     """The picture and its orientation, which the container gives. The EXIF tag only repeats it."""
     with decoding("HEIC"):
         heif = pi_heif.open_heif(io.BytesIO(data), convert_hdr_to_8bit=True)
@@ -34,29 +29,6 @@ def read_heic(data: bytes, max_pixels: int) -> tuple["Pixels | Planes", int]:
             with suppress(LookupError, ValueError, OSError):
                 return _read_grid(_Container(data, boxes[b"meta"]), heif.size)
         return raster.from_array(np.array(heif)), 1  # A copy: the buffer is freed with `heif`.
-
-
-class Planes:
-    """Luma, and chroma at half its size. Grey needs no conversion, and colour is converted after shrinking."""
-
-    def __init__(self, planes: list[Array], matrix: int, full_range: bool) -> None:
-        self._luma, *self._chroma = planes
-        self.size = self._luma.shape[1], self._luma.shape[0]
-        self._full_range = full_range
-        red, blue = _LUMA_WEIGHTS[matrix]
-        from_blue, from_red = 2 * (1 - blue), 2 * (1 - red)
-        to_green = np.array([from_blue * blue, from_red * red]) / (red + blue - 1)
-        chroma = np.array([[0, from_red], to_green, [from_blue, 0]]) * (1 if full_range else 255 / 224)
-        self._to_rgb = np.column_stack([np.ones(3), chroma, -128 * chroma.sum(axis=1)])
-
-    def decode(self, halvings: int, colour: bool) -> Pixels:
-        luma = np.ascontiguousarray(raster.halve(self._luma, halvings))
-        if not self._full_range:
-            luma = cv2.addWeighted(luma, 255 / 219, luma, 0, -16 * 255 / 219)
-        if not colour:
-            return luma
-        chroma = [cv2.resize(raster.halve(plane, halvings - 1), luma.shape[::-1]) for plane in self._chroma]
-        return cv2.transform(cv2.merge([luma, *chroma]), self._to_rgb)
 
 
 def _read_grid(container: "_Container", upright_size: tuple[int, int]) -> tuple[Planes, int]:
@@ -86,14 +58,12 @@ def _read_grid(container: "_Container", upright_size: tuple[int, int]) -> tuple[
             or rows * frame.height < height
         ):
             raise ValueError("not a plain tile")
-        for whole, plane in zip(planes, frame.planes, strict=True):
-            place = whole[row * plane.height :, column * plane.width :][: plane.height, : plane.width]
-            place[:] = np.frombuffer(cast(bytes, plane), np.uint8).reshape(plane.height, -1)[
-                : place.shape[0], : place.shape[1]
-            ]
+        for whole, tile in zip(planes, planes_of(frame), strict=True):
+            place = whole[row * tile.shape[0] :, column * tile.shape[1] :][: tile.shape[0], : tile.shape[1]]
+            place[:] = tile[: place.shape[0], : place.shape[1]]
     if colours := own.get(b"nclx", first.get(b"nclx")):
         return Planes(planes, int.from_bytes(colours[4:6]), bool(colours[6] & 0x80)), raster.TURNED[turns]
-    return Planes(planes, frame.colorspace, frame.color_range == _FULL_RANGE), raster.TURNED[turns]
+    return Planes(planes, frame.colorspace, frame.color_range == FULL_RANGE), raster.TURNED[turns]
 
 
 class _Fields:

@@ -32,14 +32,14 @@ class Jpeg:
             (width, height), self._colour_space = open_image(io.BytesIO(data), "JPEG").size, "unusual"
         check_picture(width, height, max_pixels)
         self.size: tuple[int, int] = width, height
-        self.orientation, one_scan = 0, False
+        self.orientation, components, one_scan = 0, None, False
         for marker, start, end in _segments(data):
             if marker == _APP1 and data.startswith(b"Exif\0", start):
                 self.orientation = self.orientation or _orientation_in(data[start + 6 : end])
             elif marker == _BASELINE:
-                one_scan = True
+                components = data[start + 5 : start + 6]
             elif marker == _START_OF_SCAN:
-                one_scan = one_scan and data.startswith(b"\3", start)
+                one_scan = components == data[start : start + 1]
         if not one_scan and data.count(b"\xff\xda\0") > MAX_JPEG_SCANS:  # Each one is a pass over the whole picture.
             raise TooLargeError(f"the JPEG has more than {MAX_JPEG_SCANS} scans, which is the limit")
 

@@ -18,7 +18,7 @@ from snapspot.arrays import Array, Pixels
 from snapspot.errors import MediaError, TooLargeError
 from snapspot.media.files import open_file, reading
 from snapspot.media.limits import MAX_PIXELS, MAX_SIDE, check_pages, check_picture
-from snapspot.media.raster import scaled_size, to_grey
+from snapspot.media.raster import grey_if_colourless, scaled_size
 
 LOCK = threading.RLock()
 """PDFium is not thread-safe, even across documents."""
@@ -134,9 +134,7 @@ class Page:
             raw.FPDF_FFLDraw(self.forms, bitmap, self.handle, 0, 0, width, height, 0, _RENDER_FLAGS)
             pixels = cv2.cvtColor(pixels, cv2.COLOR_RGBA2RGB)
         raw.FPDFBitmap_Destroy(bitmap)
-        red, green, blue = cv2.split(pixels[::4])
-        has_colour = max(cv2.norm(red, green, cv2.NORM_INF), cv2.norm(blue, green, cv2.NORM_INF)) > 2
-        return pixels if has_colour else to_grey(pixels)
+        return grey_if_colourless(pixels)
 
     @cached_property
     def to_fractions(self) -> Array:

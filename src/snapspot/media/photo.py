@@ -61,7 +61,8 @@ class Photo:
         """
         key = self._halvings(side), False
         if key not in self._upright:
-            self._upright[key] = raster.upright(raster.to_grey(self._level(key[0], keep_colour)), self._orientation)
+            pixels = self._level(key[0], keep_colour and isinstance(self._decoder, Jpeg))
+            self._upright[key] = raster.upright(raster.to_grey(pixels), self._orientation)
         return self._upright[key]
 
     def colour(self, side: int) -> Pixels:

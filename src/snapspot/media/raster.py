@@ -50,6 +50,14 @@ def to_grey(pixels: Pixels) -> Pixels:
     return pixels if pixels.ndim == 2 else cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
 
 
+def grey_if_colourless(pixels: Pixels) -> Pixels:
+    if pixels.ndim == 2:
+        return pixels
+    red, green, blue = cv2.split(pixels[::4])
+    has_colour = max(cv2.norm(red, green, cv2.NORM_INF), cv2.norm(blue, green, cv2.NORM_INF)) > 2
+    return pixels if has_colour else to_grey(pixels)
+
+
 def to_rgb(pixels: Pixels) -> Pixels:
     return pixels if pixels.ndim == 3 else cv2.cvtColor(pixels, cv2.COLOR_GRAY2RGB)
 
