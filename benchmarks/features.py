@@ -1,13 +1,12 @@
-"""Times each feature through Python and the command line, on small and large inputs that it makes itself.
+"""Times each feature through Python, the command line and HTTP, on small and large inputs that it makes itself.
 
-    python benchmarks/features.py [--pages 200] [--inputs DIR] [--cpu] [WORD ...]
+    taskset -c 0 python benchmarks/features.py [--pages 100] [--inputs DIR] [WORD ...]
 
-Python is the median of warm calls. The command is a whole process, start to exit. WORDs choose rows by name.
-Writing the HEIC inputs needs the `test` extra.
+Python and HTTP are medians of warm calls. The command is a whole process, start to exit. WORDs choose rows by name.
+The photos are simulated. It needs the `test` and `surf` extras.
 """
 
 import argparse
-import os
 import shutil
 import statistics
 import subprocess
@@ -15,12 +14,16 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
+from contextlib import chdir, closing, contextmanager
+from functools import partial
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import av
 import cv2
 import pillow_heif
 from PIL import Image
+from serving import CORES, Client, serving
 
 from snapspot import Index, drawing
 from snapspot.evaluation import samples
@@ -30,12 +33,27 @@ from snapspot.media.photo import open_photo
 
 MEGAPIXELS = {2: (1200, 1600), 12: (3000, 4000), 48: (6000, 8000)}
 VIDEOS = {"720p": (720, 1280), "4K": (2160, 3840)}
-Row = tuple[str, Callable[[], object] | None, list[str]]
+METHODS = {
+    **dict.fromkeys(["srif", "llah", "sift", "surf", "orb"], ("short.pdf", "5 pages", "2.jpg")),
+    "contour": ("products", "5 products", "product.jpg"),
+}
+
+
+class Row(NamedTuple):
+    """One feature, by each way in."""
+
+    name: str
+    call: Callable[[], object]
+    command: str
+    request: Callable[[], object] | None = None
 
 
 def write_inputs(pages: int) -> None:
     samples.write_book("refs/book.pdf", pages)
     samples.write_catalogue("refs", 20)
+    samples.write_book("short.pdf", 5)
+    samples.write_catalogue("products", 5)
+    Image.fromarray(samples.product(100)).save("new.jpg")
     Path("product.jpg").write_bytes(photograph(samples.product(1), 1).jpeg)
     Path("absent.jpg").write_bytes(photograph(samples.page(seed=1), 1).jpeg)
     for megapixels, size in MEGAPIXELS.items():
@@ -51,7 +69,7 @@ def write_inputs(pages: int) -> None:
     scans[0].save("scan-10.pdf", resolution=300, save_all=True, append_images=scans[1:])
     for name, (width, height) in VIDEOS.items():
         with av.open(f"{name}.mp4", "w") as container, Image.open("12.jpg") as photo:
-            stream = container.add_stream("h264", 30, {"preset": "ultrafast"}, width=width, height=height)
+            stream = container.add_stream("h264", 30, {"preset": "ultrafast", "bf": "3"}, width=width, height=height)
             scene = photo.resize((width + 120, height + 120))
             for shift in range(60):
                 frame = av.VideoFrame.from_image(scene.crop((shift, shift, shift + width, shift + height)))
@@ -59,15 +77,24 @@ def write_inputs(pages: int) -> None:
             container.mux(stream.encode())
 
 
-def rows(index: Index) -> Iterator[Row]:
-    """Each feature's name, its Python call, and its command."""
+def finding(index: Index, client: Client, name: str, photo: str, flags: str = "", **options: Any) -> Row:
+    status, content = "not_found" if photo == "absent.jpg" else "found", Path(photo).read_bytes()
+    query = {"": "", "--text": "?text=true"}.get(flags, "?where=" + flags.removeprefix("--where "))
 
-    def find(name: str, photo: str, *flags: str, **options: object) -> Row:
-        def call() -> None:
-            for answer in index.find_all(photo, **options):
-                assert answer.status == ("not_found" if photo == "absent.jpg" else "found"), answer
+    def call() -> None:
+        for answer in index.find_all(photo, **options):
+            assert answer.status == status, answer
 
-        return f"find, {name}", call, ["find", "idx", photo, *flags]
+    def request() -> None:
+        answer = client.ask("POST", "/v1/find" + query, content)[1]
+        assert answer["status"] == status, answer
+
+    return Row(name, call, f"find {index.path.name} {photo} {flags}", request)
+
+
+def rows(index: Index, client: Client) -> Iterator[Row]:
+    def find(name: str, photo: str, flags: str = "", **options: Any) -> Row:
+        return finding(index, client, f"find, {name}", photo, flags, **options)
 
     def draw(photo: str) -> None:
         opened = open_photo(photo)
@@ -76,93 +103,112 @@ def rows(index: Index) -> Iterator[Row]:
         drawing.to_jpeg(drawing.beside(opened, [(sheet, match)]))
         drawing.to_jpeg(drawing.flattened(opened, match, sheet.shape[1::-1]))
 
+    def watch(clip: str) -> None:
+        assert find_video(index, clip).status == "found"
+
     def add(source: str) -> None:
         with Index("scratch") as new:
-            new.add(source)
+            assert new.add(source).sheets
 
-    yield "--help", None, ["--help"]
+    def upload(source: str) -> None:
+        assert client.put("scratch", Path(source).read_bytes())[0] == 201
+
+    def get(path: str) -> None:
+        assert client.ask("GET", path)[0] == 200
+
     for megapixels in MEGAPIXELS:
         yield find(f"{megapixels} MP JPEG", f"{megapixels}.jpg")
     for megapixels in (12, 48):
         yield find(f"{megapixels} MP HEIC", f"{megapixels}.heic")
-    yield find("2 MP, a product", "product.jpg")
     yield find("2 MP, not in the index", "absent.jpg")
-    yield find("2 MP, --text", "2.jpg", "--text", text=True)
-    yield find("2 MP, a product, --where", "product.jpg", "--where", "price=11.50", where={"price": "11.50"})
-    for megapixels in (2, 48):
-        command = ["find", "idx", f"{megapixels}.jpg", "--draw", "scratch", "--flatten"]
-        yield f"find, {megapixels} MP, --draw --flatten", lambda photo=command[2]: draw(photo), command
-    for pages in (1, 10):
-        yield find(f"{pages}-page scanned PDF, 300 dpi", f"scan-{pages}.pdf")
+    yield find("2 MP, `--text`", "2.jpg", "--text", text=True)
+    yield find("a product", "product.jpg")
+    yield find("a product, `--where`", "product.jpg", "--where price=11.50", where={"price": "11.50"})
+    yield Row("find, 12 MP, `--draw --flatten`", partial(draw, "12.jpg"), "find idx 12.jpg --draw scratch --flatten")
+    yield find("scanned PDF, 1 page at 300 dpi", "scan-1.pdf")
+    yield find("scanned PDF, 10 pages", "scan-10.pdf")._replace(request=None)  # HTTP answers the first page alone
     for name in VIDEOS:
-        command = ["find", "idx", f"{name}.mp4"]
-        yield f"find, 2 s of {name} video", lambda clip=command[2]: find_video(index, clip), command
+        yield Row(f"find, 2 s of {name} video", partial(watch, f"{name}.mp4"), f"find idx {name}.mp4")
     for name, source in {
-        "one picture": "refs/product-000.jpg",
+        "one picture": "new.jpg",
         "48 MP JPEG": "48.jpg",
         "12 MP HEIC": "12.heic",
-        "10-page scanned PDF": "scan-10.pdf",
-        "the whole collection": "refs",
+        "scanned PDF, 10 pages": "scan-10.pdf",
     }.items():
-        yield f"add, {name}", lambda source=source: add(source), ["add", "scratch", source]
-    yield (
-        "add --sync, nothing changed",
-        lambda: index.add("refs", catalog="refs/catalogue.csv", sync=True),
-        ["add", "idx", "refs", "--catalog", "refs/catalogue.csv", "--sync"],
-    )
-    yield "list", lambda: list(index.items()), ["list", "idx"]
-    yield "check", index.check, ["check", "idx"]
-    yield "compact", index.compact, ["compact", "idx"]
-    yield "backup", lambda: index.backup("scratch"), ["backup", "idx", "scratch"]
-    yield "duplicates", index.duplicates, ["duplicates", "idx"]
+        yield Row(f"add, {name}", partial(add, source), f"add scratch {source}", partial(upload, source))
+    sync = partial(index.add, "refs", catalog="refs/catalogue.csv", sync=True)
+    yield Row("add `--sync`, nothing changed", sync, "add idx refs --catalog refs/catalogue.csv --sync")
+    yield Row("list", lambda: list(index.items()), "list idx", partial(get, "/v1/items"))
+    yield Row("check", index.check, "check idx")
+    yield Row("backup", partial(index.backup, "scratch"), "backup idx scratch")
+    yield Row("duplicates", index.duplicates, "duplicates idx", partial(get, "/v1/duplicates"))
 
 
-def median_ms(call: Callable[[], object], clock: Callable[[], float]) -> float:
-    """Of up to seven calls; of fewer once they have taken a second."""
+def median_ms(call: Callable[[], object], tidy: Callable[[], object]) -> float:
+    """Of up to seven calls, and of fewer if they are slow. The lower median leaves out a first, cold one."""
     times: list[float] = []
-    while len(times) < 7 and sum(times) < 1:
-        shutil.rmtree("scratch", ignore_errors=True)
-        start = clock()
+    while len(times) < 7 and sum(times) < (0.5 if len(times) > 1 else 2.5):
+        started = time.perf_counter()
         call()
-        times.append(clock() - start)
+        times.append(time.perf_counter() - started)
+        tidy()
     return 1000 * statistics.median_low(times)
 
 
-def run(command: list[str]) -> None:
-    done = subprocess.run([sys.executable, "-m", "snapspot", *command], capture_output=True, text=True)
+def run(command: str) -> None:
+    done = subprocess.run([sys.executable, "-m", "snapspot", *command.split()], capture_output=True, text=True)
     assert done.returncode == int("absent.jpg" in command), done.stdout + done.stderr
 
 
-def cpu_seconds() -> float:
-    return time.process_time() + os.times().children_user + os.times().children_system
+def report(row: Row, client: Client) -> None:
+    def tidy() -> None:
+        shutil.rmtree("scratch", ignore_errors=True)
+        client.ask("DELETE", "/v1/items/scratch")
+
+    times = [call and median_ms(call, tidy) for call in (row.call, partial(run, row.command), row.request)]
+    cells = ["" if ms is None else f"{ms:,.{int(ms < 10)}f}" for ms in times]
+    print("|", " | ".join([row.name, *cells]), "|", flush=True)
+
+
+@contextmanager
+def served(index: Index) -> Iterator[Client]:
+    index.warm_up()
+    with serving(index.path, len(CORES)) as (_, port), closing(Client(port)) as client:
+        client.find(Path("2.jpg").read_bytes())
+        yield client
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("words", nargs="*")
-    parser.add_argument("--pages", type=int, default=200, help="the book's length; the index also has 20 products")
+    parser.add_argument("--pages", type=int, default=100, help="the book's length; the index also has 20 products")
     parser.add_argument("--inputs", type=Path, help="keep the inputs in this new folder, or reuse those kept there")
-    parser.add_argument("--cpu", action="store_true", help="count processor time, for a machine that is busy")
     options = parser.parse_args()
-    clock = cpu_seconds if options.cpu else time.perf_counter
     cv2.setNumThreads(1)
+
+    def is_chosen(name: str) -> bool:
+        return not options.words or any(word in name for word in options.words)
+
     with tempfile.TemporaryDirectory() as temporary:
         inputs = (options.inputs or Path(temporary, "inputs")).resolve()
         if not inputs.exists():
             inputs.mkdir(parents=True)
-            os.chdir(inputs)
-            write_inputs(options.pages)
-        os.chdir(shutil.copytree(inputs, Path(temporary, "work")))
-        with Index("idx") as index:
-            index.add("refs", catalog="refs/catalogue.csv")
-            index.warm_up()
-            print(f"| feature, with {index.info().sheets} sheets indexed | Python, ms | command, ms |\n|---|--:|--:|")
-            for name, call, command in rows(index):
-                if not options.words or any(word in name for word in options.words):
-                    in_python = f"{median_ms(call, clock):,.1f}" if call else ""
-                    as_command = median_ms(lambda command=command: run(command), clock)
-                    print(f"| {name} | {in_python} | {as_command:,.0f} |", flush=True)
-        os.chdir(Path.home())
+            with chdir(inputs):
+                write_inputs(options.pages)
+        with chdir(shutil.copytree(inputs, Path(temporary, "work"))):
+            with Index("idx") as index:
+                index.add("refs", catalog="refs/catalogue.csv")
+                print(f"| ms, with {index.info().sheets} sheets | Python | command | HTTP |\n|---|--:|--:|--:|")
+                with served(index) as client:
+                    for row in rows(index, client):
+                        if is_chosen(row.name):
+                            report(row, client)
+            for method, (source, sheets, photo) in METHODS.items():
+                if is_chosen(name := f"find, method `{method}`, {sheets}"):
+                    with Index(method, method=method) as index:
+                        index.add(source)
+                        with served(index) as client:
+                            report(finding(index, client, name, photo), client)
 
 
 if __name__ == "__main__":
