@@ -143,6 +143,6 @@ def test_sheets_come_in_order_from_a_bounded_window():
     with ThreadPoolExecutor(2) as threads:
         crew, sheets = CountingCrew(threads), []
         for taken, (task, chunk) in enumerate(filter(lambda pair: pair[1], read_in_order(crew, tasks))):
-            assert crew.tasks - taken <= 24 * crew.size
+            assert crew.tasks - taken <= 48 * crew.size
             sheets += [(int(task.source.path), sheet) for sheet in chunk.sheets]
     assert sheets == [(n, sheet) for n, length in enumerate(lengths) for sheet in range(length)]

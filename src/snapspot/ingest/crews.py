@@ -27,7 +27,10 @@ from snapspot.store.records import Source
 _FEW_PICTURES, _FEW_BYTES = 32, 32 << 20
 _WATCHDOG_STATUS = 1
 # Not multiprocessing: its spawned workers run the user's script again, unless that has a __main__ guard.
-_START_WORKER = "import sys, json; sys.path[:] = json.loads(sys.argv[1]); import snapspot.ingest.worker as w; w.main()"
+_START_WORKER = (
+    "import gc, json, sys; gc.disable(); sys.path[:] = json.loads(sys.argv[1]); "
+    "from snapspot.ingest.worker import main; main()"
+)
 
 
 class Crew(Protocol):

@@ -10,7 +10,7 @@ from snapspot.ingest.crews import Crew
 from snapspot.ingest.reading import Chunk, Task
 
 SHEETS_A_TASK = 8
-_TASKS_A_WORKER = 32
+_TASKS_A_WORKER = 16
 """Enough small pictures to keep the workers busy while a batch is committed."""
 
 

@@ -1,5 +1,6 @@
 """A worker process: tasks come pickled on standard input, and their results leave on standard output."""
 
+import gc
 import os
 import pickle
 import sys
@@ -34,6 +35,8 @@ def main() -> None:
     cap_memory()
     with suppress(EOFError, BrokenPipeError, pickle.UnpicklingError):  # the parent has finished, or was killed
         renderer, result = Renderer(pickle.load(tasks), may_exit=True), None
+        gc.freeze()  # what the imports made lives until exit, so the collector was off for them
+        gc.enable()
         while True:
             pickle.dump(result, results, protocol=5)
             results.flush()
