@@ -47,6 +47,7 @@ def _put_off_collecting() -> None:
         gc.enable()
 
     gc.disable()
+    gc.set_threshold(50_000)  # compiling kernels makes many more
     timer = threading.Timer(_START_UP_SECONDS, resume)
     timer.daemon = True
     timer.start()

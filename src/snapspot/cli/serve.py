@@ -1,5 +1,6 @@
 """`snapspot serve`."""
 
+import gc
 import ipaddress
 import os
 import sys
@@ -97,6 +98,7 @@ def serve(
         # A service's output goes to logs, where a token that its owner already has does not belong.
         to_show = settings.token if not given_token or phone or sys.stdout.isatty() else None
         _announce(urls, to_show, public, phone)
+        gc.set_threshold(700)  # Python's own, since a failed request can leave a cycle that holds its photo
         run.run(opened, settings, listener, tls)
 
 
