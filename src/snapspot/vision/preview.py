@@ -14,6 +14,8 @@ import zstandard
 from snapspot.arrays import Array, Pixels
 from snapspot.compiled import kernel
 from snapspot.media import raster
+from snapspot.media.jpeg import Jpeg
+from snapspot.media.photo import Photo
 from snapspot.media.raster import to_grey, to_rgb
 from snapspot.vision.filters import blur, gaussian, halve
 
@@ -102,7 +104,7 @@ class Preview:
     @cached_property
     def grey(self) -> Pixels:
         if not self._bits:
-            return self._decode(cv2.IMREAD_GRAYSCALE)
+            return self._photo().grey(max(self.size))
         width, height = self.size
         packed = np.frombuffer(zstandard.decompress(self._greys), np.uint8)
         return _look_up(_UNPACKED[self._bits], packed).view(np.uint8)[: width * height].reshape(height, width)
@@ -121,20 +123,22 @@ class Preview:
     def colour(self) -> Pixels:
         """RGB."""
         if not self._bits:
-            return self._decode(cv2.IMREAD_COLOR_RGB)
+            return self._photo().colour(max(self.size))
         if not self._jpeg:
             return to_rgb(self.grey)
-        ink = 255 - self._decode(cv2.IMREAD_COLOR_RGB).astype(np.float32)
+        ink = 255 - self._photo().colour(max(self.size)).astype(np.float32)
         hues = cv2.resize((ink + 2) / (to_grey(ink)[..., None] + 2), self.size)
         return np.asarray(255 - np.minimum(hues * (255 - self.grey)[..., None], 255), np.uint8)
 
     @cached_property
     def thumbnail(self) -> Pixels:
         """RGB, `THUMBNAIL_SIDE` pixels long."""
-        return to_rgb(shrink(self._decode(cv2.IMREAD_COLOR_RGB) if self._jpeg else self.grey, THUMBNAIL_SIDE))
+        return to_rgb(
+            shrink(self._photo().colour(3 * THUMBNAIL_SIDE // 2) if self._jpeg else self.grey, THUMBNAIL_SIDE)
+        )
 
-    def _decode(self, flags: int) -> Pixels:
-        return np.asarray(cv2.imdecode(np.frombuffer(self._jpeg, np.uint8), flags))
+    def _photo(self) -> Photo:
+        return Photo(Jpeg(self._jpeg))
 
 
 @kernel

@@ -41,7 +41,9 @@ class Hearing:
             self.mention(sheet)
             return None
         evidence = Verdict(sheet, alignment, self.photo, seeds.votes)
-        if evidence.is_worth_flattening:
+        if any(one.outclasses(evidence) for one in self.accepted):
+            evidence.dismiss()
+        elif evidence.is_worth_flattening:
             flat = Verdict(sheet, flatten(alignment), self.photo, seeds.votes)
             evidence = flat if evidence.is_improved_by(flat) else evidence
         if evidence.objection is None:

@@ -30,6 +30,16 @@ class Verdict(Evidence):
                 break
         return worst
 
+    def outclasses(self, other: Evidence) -> bool:
+        """Whether another page on the same spot is so far behind that its strokes need not be read."""
+        is_behind = other.alignment.preview.is_page and other.agreement < self.agreement - 0.12
+        return (
+            is_behind and self.is_print and self.load < 0.6 and 0.5 < other.area / self.area < 2 and self.covers(other)
+        )
+
+    def dismiss(self) -> None:
+        self._worst = math.inf, PARTLY
+
     def add_test(self, load: float, reason: str) -> None:
         """Takes in a test that needs more than this sheet and the photo."""
         self._worst = max(self._worst, (load, reason))

@@ -14,13 +14,15 @@ from snapspot.compiled import bits_set, inner, int64, kernel, prefetch, uint64
 from snapspot.methods.protocol import Allocate, Collection, Segment
 from snapspot.vision.codes import KEY_BITS, WEIGHT_BITS
 
+
 FARTHEST = 42
 """A distance adds up the query's weights of the bits that differ, out of `_WHOLE_WEIGHT`. Beyond this it is no hit."""
 _WHOLE_WEIGHT = 220
-_MOST_SURE_FLIPS = 8
-"""A posting that differs in more of the query's surest bits is passed over without weighing it."""
 ODDS = np.round(2.0 ** ((FARTHEST - np.arange(FARTHEST + 1)) / 4.2) * 16).astype(np.int64)
 """How much a hit at each distance counts against the others. Integers, so that sums over segments are exact."""
+
+_ODDS_OR_NONE = np.append(ODDS, 0)
+_BLOCK = 256
 
 _DOUBTFUL_BITS = 7
 # Which of the least certain bits to flip, likeliest first: the margin of the i-th least certain is about i + 1.
@@ -198,40 +200,37 @@ def _search(
     ranges, unwanted = _ranges(starts, keys, prefix), 0
     for i in range(len(wanted)):
         unwanted += not wanted[i]
-    shift, two, one = uint64(64 - prefix), uint64(2), uint64(1)
-    flat, near = codes.ravel(), np.empty((2, 256), np.int64)
+    distances, near = np.empty(2 * _BLOCK, np.int64), np.empty((2, 2 * _BLOCK), np.int64)
+    flat, seen = codes.ravel(), np.empty(FARTHEST + 1, np.int64)
     for i in range(len(queries)):
-        high, low, sure_high, sure_low = queries[i, 0], queries[i, 1], weights[i, 0, 0], weights[i, 0, 1]
-        scale, count = _WHOLE_WEIGHT / (_weight(weights, i, ~uint64(0), ~uint64(0)) - 6), 0
+        # `limit` falls as soon as `nearest` hits lie nearer. Only those within it are looked at more closely.
+        seen[:], limit, within, count, summed = 0, FARTHEST, 0, 0, 0
         for j in range(keys.shape[1]):
-            # The time goes to waiting for memory, so the next query's postings are sent for now.
-            for at in range(ranges[i + 1, j, 0], min(ranges[i + 1, j, 1], ranges[i + 1, j, 0] + uint64(96)), 4):
-                prefetch(codes.ctypes.data + uint64(16) * at)
-            for at in range(ranges[i, j, 0], ranges[i, j, 1]):
-                first, second = flat[two * at] ^ high, flat[two * at + one] ^ low
-                if bits_set(first & sure_high) + bits_set(second & sure_low) > _MOST_SURE_FLIPS:
-                    continue
-                distance = int(_weight(weights, i, first, second) * scale + 0.5)
-                if distance > FARTHEST or flat[two * at] >> shift != uint64(keys[i, j]):
-                    continue
-                if unwanted and not wanted[owners[at]]:
-                    continue
-                if len(places):
-                    x, y = (
-                        (frames[at] & _CORNER_STEPS - 1) / _CORNER_STEPS,
-                        (frames[at] >> 14 & _CORNER_STEPS - 1) / _CORNER_STEPS,
-                    )
-                    if max(abs(x - places[i, 0]), abs(y - places[i, 1])) < places[i, 2]:
-                        tally[owners[at]] += FARTHEST + 1 - distance
-                    continue
-                odds[i] += ODDS[uint64(distance)]
-                if distance <= hits[i, nearest - 1, ORDER] >> 56:
-                    prefetch(owners.ctypes.data + uint64(4) * at)
-                    prefetch(frames.ctypes.data + uint64(8) * at)
-                    near[0, count], near[1, count], count = at, distance, count + 1
-                    if count == near.shape[1]:
-                        count = _keep_all(hits, i, near, count, owners, frames, sheets, ranks)
-        _keep_all(hits, i, near, count, owners, frames, sheets, ranks)
+            for at in range(ranges[i + 1, j, 0], min(ranges[i + 1, j, 1], ranges[i + 1, j, 0] + 96), 4):
+                prefetch(codes.ctypes.data + uint64(16 * at))  # the next query's postings
+            for start in range(ranges[i, j, 0], ranges[i, j, 1], _BLOCK):
+                size = min(_BLOCK, ranges[i, j, 1] - start)
+                _measure(flat[2 * start : 2 * (start + size)], queries[i], weights[i], keys[i, j], prefix, distances)
+                for k in range(size if unwanted or len(places) else 0):
+                    if distances[k] <= FARTHEST and not wanted[owners[start + k]]:
+                        distances[k] = FARTHEST + 1
+                    elif distances[k] <= FARTHEST and len(places) and _lies_at(frames[start + k], places[i]):
+                        tally[owners[start + k]] += FARTHEST + 1 - distances[k]
+                for k in range(0 if len(places) else size):
+                    distance = uint64(distances[k])
+                    summed += _ODDS_OR_NONE[distance]
+                    if int64(distance) <= limit:
+                        prefetch(owners.ctypes.data + uint64(4 * (start + k)))
+                        prefetch(frames.ctypes.data + uint64(8 * (start + k)))
+                        near[0, count], near[1, count], count = start + k, distance, count + 1
+                        seen[distance], within = seen[distance] + 1, within + 1
+                        while within - seen[limit] >= nearest:
+                            within, limit = within - seen[limit], limit - 1
+                if count >= _BLOCK:
+                    _keep_all(hits, i, near, count, limit, owners, frames, sheets, ranks)
+                    count = 0
+        _keep_all(hits, i, near, count, limit, owners, frames, sheets, ranks)
+        odds[i] = summed
     return hits, odds, tally
 
 
@@ -239,7 +238,7 @@ def _search(
 def _ranges(starts: Array, keys: Array, prefix: int) -> Array:
     """Where each key's postings lie, and a spare row. Read at one go, many cache misses are waited for at once."""
     spare = int64(bits_set(uint64(len(starts) - 2))) - prefix
-    ranges = np.zeros((len(keys) + 1, keys.shape[1], 2), np.uint64)
+    ranges = np.zeros((len(keys) + 1, keys.shape[1], 2), np.int64)
     for i in range(len(keys)):
         for j in range(keys.shape[1]):
             entry = keys[i, j] << spare if spare >= 0 else keys[i, j] >> -spare
@@ -248,23 +247,53 @@ def _ranges(starts: Array, keys: Array, prefix: int) -> Array:
 
 
 @inner
-def _weight(weights: Array, query: int, high: int, low: int) -> int:
-    total = 0
+def _measure(flat: Array, query: Array, weights: Array, key: int, prefix: int, distances: Array) -> None:
+    """The distance of each code in `flat`, or FARTHEST + 1 if it is more or has another prefix. Without a branch."""
+    high, low, shift, whole = query[0], query[1], uint64(64 - prefix), -6  # the kind's bit cannot differ
     for plane in range(WEIGHT_BITS):
-        total = 2 * total + bits_set(high & weights[query, plane, 0]) + bits_set(low & weights[query, plane, 1])
-    return total
+        whole += bits_set(weights[plane, 0]) + bits_set(weights[plane, 1]) << WEIGHT_BITS - 1 - plane
+    (fours, low_fours), (twos, low_twos), (ones, low_ones) = (
+        (weights[0, 0], weights[0, 1]),
+        (weights[1, 0], weights[1, 1]),
+        (weights[2, 0], weights[2, 1]),
+    )
+    halves = distances[_BLOCK:].view(np.int32)
+    for k in range(len(flat)):  # word by word, which vectorises without gathering
+        is_low = k & 1 == 1
+        flips = flat[k] ^ (low if is_low else high)
+        total = 2 * bits_set(flips & (low_fours if is_low else fours)) + bits_set(
+            flips & (low_twos if is_low else twos)
+        )
+        total = 2 * total + bits_set(flips & (low_ones if is_low else ones))
+        halves[k] = total if is_low | (flat[k] >> shift == uint64(key)) else 1000
+    pairs, scale = distances[_BLOCK:], (_WHOLE_WEIGHT << 16) // whole
+    for k in range(len(flat) // 2):
+        distances[k] = min(((pairs[k] >> 32) + (pairs[k] & 0xFFFF)) * scale + (1 << 15) >> 16, FARTHEST + 1)
+
+
+@inner
+def _lies_at(frame: int, place: Array) -> bool:
+    x, y = (frame & _CORNER_STEPS - 1) / _CORNER_STEPS, (frame >> 14 & _CORNER_STEPS - 1) / _CORNER_STEPS
+    return bool(max(abs(x - place[0]), abs(y - place[1])) < place[2])
 
 
 @inner
 def _keep_all(
-    hits: Array, row: int, near: Array, count: int, owners: Array, frames: Array, sheets: Array, ranks: Array
-) -> int:
+    hits: Array,
+    row: int,
+    near: Array,
+    count: int,
+    limit: int,
+    owners: Array,
+    frames: Array,
+    sheets: Array,
+    ranks: Array,
+) -> None:
     for k in range(count):
         at, distance = uint64(near[0, k]), near[1, k]
-        if distance <= hits[row, -1, ORDER] >> 56:
+        if distance <= limit:
             tie = (ranks[owners[at]] ^ frames[at] * 0x2545F4914F6CDD1D) >> 8 & (1 << 56) - 1
             _keep(hits, row, distance << 56 | tie, sheets[owners[at]], frames[at])
-    return 0
 
 
 @inner

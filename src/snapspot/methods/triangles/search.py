@@ -177,12 +177,22 @@ class Search:
             ):
                 break
 
+    def _own_hits(self, sheet: int, share: float) -> int:
+        """How many hits give this sheet at least such a share. With a quarter, no more than three others tie."""
+        assert self._hits is not None
+        return int(np.count_nonzero((self._hits.sheets == sheet) & (self._hits.shares > share)))
+
     def _search_crowd(self) -> None:
         """Once, if many hits are shared by a crowd of sheets on one template."""
         assert self._hits is not None
-        if self._crowd or not (member := crowds.template(self._hits)):
+        if self._crowd or any(self._own_hits(one.sheet, 0.6) >= 4 for one in self.hearing.accepted):
             return
-        self._try(member)
+        if not (member := crowds.template(self._hits)):
+            return
+        if any(one.is_print and len(crowds.entries(one.reading)) < 3 for one in self.hearing.accepted):
+            return
+        if not self.hearing.accepted:
+            self._try(member)
         laid = [one for one in (*self.hearing.accepted, *self.hearing.refused.values()) if one.agreement > 0.6]
         if laid := [one for one in laid if one.alignment.preview.is_page]:
             self._pick_from_crowd(max(laid, key=lambda one: one.detail))
@@ -218,7 +228,7 @@ class Search:
         assert self._hits is not None
         first = self.hearing.accepted[0]
         sheet_side = max(first.alignment.preview.size) * first.alignment.magnification / self._pyramid.full_side
-        if first.is_print and first.votes < 2.8 and first.detail >= 30:
+        if first.is_print and first.detail >= 30 and self._hits.likeness[self._hits.sheets == first.sheet].sum() < 3.5:
             # So few hits could have passed a twin by. Now the size at which pages are stored is known.
             self._climb(Rung(Kind.WORDS, WORDS_SIDE / sheet_side, window=160))
         for sheet in crowds.same_layout(self._hits, first.sheet, first.alignment):
@@ -226,6 +236,7 @@ class Search:
                 self.hearing.try_seeds(sheet, crowds.seeds_like(first.alignment))
         own = self._hits.sheets == first.sheet
         crowded = self._hits.shares[own].sum() < 0.2 * self._hits.likeness[own].sum() and not self._crowd
+        crowded = crowded and self._own_hits(first.sheet, 0.25) < 2
         rungs = []
         if first.is_print and first.detail < 30:
             # A few lines may well stand on other pages too. Look at the very sizes at which pages are stored.
@@ -253,13 +264,16 @@ class Search:
                 )
             # Only where there is about as much detail as on what was found, and room for a fair part of another.
             busy = self._tiles > 0.6 * cv2.mean(self._tiles, explained)[0]
+            first = accepted[0].alignment
+            words = first.preview.is_page and rung.kind == Kind.WORDS
+            if words:  # another page is about as light as this one, and a desk seldom is
+                light = cv2.resize(self._glance, explained.shape[::-1], interpolation=cv2.INTER_LINEAR)
+                busy &= cv2.dilate(light, None) > 0.62 * cv2.mean(light, explained)[0]  # type: ignore[call-overload]
             rest = (busy & (cv2.dilate(explained, None) == 0)).view(np.uint8)  # type: ignore[call-overload]
             rest = cv2.morphologyEx(rest, cv2.MORPH_OPEN, np.ones((3, 3), np.uint8))
             if np.count_nonzero(rest) < 0.25 * np.count_nonzero(busy & (explained > 0)) / len(sightings) + 9:
                 return
-            first = accepted[0].alignment
             item_side = max(first.preview.size) * first.magnification / self._pyramid.full_side
-            words = first.preview.is_page and rung.kind == Kind.WORDS
             side = rung.side if words else min(1200, max(256, (200 if first.preview.is_page else 130) / item_side))
             self._hits = None
             self._climb(Rung(rung.kind if words else Kind.PEAKS, side, spacing=260), unexplained=cv2.dilate(rest, None))  # type: ignore[call-overload]
