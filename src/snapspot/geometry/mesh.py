@@ -5,6 +5,8 @@ import numpy as np
 from snapspot.arrays import Array
 from snapspot.compiled import inner, kernel
 
+FEW_POINTS = 7
+
 
 @kernel
 def delaunay(points: Array) -> tuple[Array, Array]:
@@ -80,8 +82,10 @@ def frames(points: Array, longest: float, thinnest: float, thorough: bool) -> Ar
     """The mesh's well-shaped triangles as (n, 3, 2), strongest corner first.
 
     If `thorough`, also those that a slightly different view would have given: the other diagonal of each pair of
-    neighbours, and the second corner first where it is nearly as strong.
+    neighbours, and the second corner first where it is nearly as strong. Of a few points, every triple.
     """
+    if thorough and len(points) <= FEW_POINTS:
+        return _all_triples(points, longest, thinnest)
     corners, twins = delaunay(points)
     out = np.empty((len(corners) * 3 if thorough else len(corners) // 3, 3, 2), np.float32)
     count = 0
@@ -93,6 +97,16 @@ def frames(points: Array, longest: float, thinnest: float, thorough: bool) -> Ar
         if thorough and twins[edge] >= 0:
             d = corners[twins[edge] // 3 * 3 + (twins[edge] + 2) % 3]
             count = _emit(points, a, d, c, longest, thinnest, 2.0, out, count)
+    return out[:count]
+
+
+@kernel
+def _all_triples(points: Array, longest: float, thinnest: float) -> Array:
+    out, count = np.empty((len(points) ** 3, 3, 2), np.float32), 0
+    for a in range(len(points)):
+        for b in range(a):
+            for c in range(a):  # one of the two orders runs clockwise
+                count = _emit(points, a, b, c, longest, thinnest, 0.75, out, count)
     return out[:count]
 
 

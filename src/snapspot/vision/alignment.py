@@ -152,7 +152,7 @@ def align(preview: Preview, photo: Pyramid, pairs: Seeds) -> Alignment | None:
         photo_level = result.photo_level(zoom)
         anchors, to_sheet = growth.grow(level, float(zoom), *photo_level, inked, result.anchors, result.found, keenness)
         if anchors.shape[1] and zoom == finest and preview.is_page:
-            anchors, to_sheet = _follow_bends(level, zoom, photo_level, inked, anchors, to_sheet)
+            anchors, to_sheet = _follow_bends(level, zoom, photo_level, inked, anchors, to_sheet, pairs.strong)
         seen = inked[inked[:, cells.SCORE] > cells.UNSEEN]
         poor = anchors.shape[1] < 0.3 * len(seen) or not anchors.shape[1]
         if anchors.shape[1] and not (poor and pairs.strong and zoom > finest):
@@ -183,13 +183,13 @@ def flatten(alignment: Alignment) -> Alignment:
 
 
 def _follow_bends(
-    level: Array, zoom: int, photo: tuple[Array, float], inked: Array, anchors: Array, to_sheet: Array
+    level: Array, zoom: int, photo: tuple[Array, float], inked: Array, anchors: Array, to_sheet: Array, strong: bool
 ) -> tuple[Array, Array]:
     """Mends what growth got wrong on curled or crumpled paper, and keeps only close matches as anchors."""
     scores = inked[:, cells.SCORE]
     seen = np.sort(scores[scores > cells.UNSEEN])
     good = max(0.64, min(0.8, 1 - 2.5 * (1 - float(seen[len(seen) * 3 // 4])) - 0.05))
-    if seen[len(seen) * 3 // 4] < good or seen[len(seen) // 16] >= good - 0.04:
+    if seen[len(seen) * (15 if strong else 12) // 16] < good or seen[len(seen) // 16] >= good - 0.04:
         return anchors, to_sheet
     growth.mend(level, *photo, inked, good)
     anchors = growth.anchors_of(level, float(zoom), inked, to_sheet, good)

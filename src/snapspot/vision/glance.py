@@ -5,7 +5,7 @@ import numpy as np
 
 from snapspot.arrays import Array, Pixels
 from snapspot.compiled import int32, kernel
-from snapspot.vision.filters import blur, box
+from snapspot.vision.filters import blur, box, halve
 
 SIDE = 360
 """The size at which these functions expect the photo."""
@@ -49,7 +49,18 @@ def busiest(tiles: Array, across: float) -> tuple[float, float]:
 
 def line_pitch(grey: Pixels, tiles: Array) -> tuple[float, float]:
     """The distance between lines of text, in pixels, and how far its peak stands out of the spectrum."""
-    window = cv2.getRectSubPix(grey, (_WINDOW, _WINDOW), busiest(tiles, 0.7 * _WINDOW)).astype(np.float32)
+    return _pitch(grey, busiest(tiles, 0.7 * _WINDOW))
+
+
+def wide_pitch(grey: Pixels) -> tuple[float, float]:
+    """The same for lines that lie far apart. Finer periods do not count."""
+    half = halve(grey)
+    pitch, prominence = _pitch(half, (half.shape[1] / 2, half.shape[0] / 2))
+    return 2 * pitch, prominence * (6 < pitch < 16)
+
+
+def _pitch(grey: Pixels, centre: tuple[float, float]) -> tuple[float, float]:
+    window = cv2.getRectSubPix(grey, (_WINDOW, _WINDOW), centre).astype(np.float32)
     window = (window - blur(window, box(25))) * _TAPER
     return _strongest_period(cv2.dft(window, flags=cv2.DFT_COMPLEX_OUTPUT))
 

@@ -46,13 +46,7 @@ def keeps_in_doubt(refused: Evidence, accepted: Evidence) -> bool:
 
 def passed_by_luck(accepted: Evidence, refused: Iterable[Verdict]) -> bool:
     """Whether it lacks strokes as its refused look-alikes do. Try enough of them, and one will get by."""
-    alike = (
-        one
-        for one in refused
-        if one.objection == OTHER_PRINT
-        and one.agreement > min(0.85, accepted.agreement - 0.05)
-        and one.covers(accepted)
-    )
+    alike = (one for one in refused if one.objection == OTHER_PRINT and one.agreement > 0.8 and one.covers(accepted))
     missing = sorted(one.strokes.missing for one in alike)
     return len(missing) >= 2 and accepted.strokes.missing > max(1.2, 0.2 * missing[len(missing) // 2])
 

@@ -95,10 +95,10 @@ def _of_print(seen: Evidence) -> Tests:
 
     # Noise and shake spoil the likeness of strokes, but whole cells still match, and lie in smooth order.
     along, across = strokes.jitter
-    disorder = max(miss / 0.15, bend / 2)
-    if along:
+    disorder = max(miss / (0.18 if seen.agreement > 0.95 else 0.15), bend / 2)
+    if along and (bend > 1 or seen.agreement < 0.95):
         disorder = max(along / 0.56, across / 0.38, miss / 0.23, bend * (0.72 - strokes.likeness))
-    yield min((1 - strokes.likeness) / 0.3, disorder), OTHER_PRINT
+    yield min((1 - strokes.likeness) / 0.3, max(disorder, 0.6 / seen.agreement)), OTHER_PRINT
 
     # Other type moves each letter along its line, and not across. Paper cannot bend so.
     if strokes.likeness > 0.6 and bend > 1:
@@ -108,7 +108,9 @@ def _of_print(seen: Evidence) -> Tests:
     # Blur and creases hide a little of the print.
     blurred = 36 * max(0, 0.88 - strokes.likeness)
     creased = min(1.5 * bend, max(0, 70 * (max(across, 0.8 * along) - 0.16), min(0.5 * (bend - 3), 1)))
-    allowed = min(2.4 + 0.001 * strokes.inked + blurred, 0.04 * strokes.inked) + min(creased, 0.06 * strokes.inked)
+    allowed = min(2.4 + 0.001 * strokes.inked + blurred, 0.04 * strokes.inked) + min(
+        creased, 0.06 * strokes.inked, max(0, 0.1 * (strokes.inked - 60))
+    )
     yield strokes.surely_missing / allowed, OTHER_PRINT
     # Far from cells that agree, print may lie beyond a fold.
     allowed += strokes.inked * min(0.025 + 0.025 * max(0, bend - 2.5), 0.18)
@@ -123,6 +125,8 @@ def _of_picture(seen: Evidence) -> Tests:
     yield 0.22 / max(seen.agreement, 0.01), PARTLY
     yield min(0.42 / seen.agreement, by_texture if preview.is_cut_out else math.inf), PARTLY
 
+    yield 2.5 / (seen.detail + seen.votes + 0.01) if seen.votes else 0, TOO_LITTLE  # a few edges fit many things
+
     look = seen.look
     # Products come in near shapes. Covers do not, and suffer more from glare.
     tolerance = 0.1 if seen.detail < 4 else 0.185 if preview.is_cut_out or seen.detail < 18 else 0.36
@@ -133,6 +137,9 @@ def _of_picture(seen: Evidence) -> Tests:
     if look.shape_error <= tolerance and seen.agreement >= 0.42:
         yield look.shape_error / tolerance, "its shape differs"
         yield min(look.extra / 0.5, 10 / (seen.texture + 0.3 * seen.votes + 0.01)), "the photo shows more than it does"
+    elif seen.votes > 9 and seen.agreement > 0.42 and look.bare < 0.05 and look.contrast < 0.5:
+        # Glare on a case or on glass washes out the detail, but many triangles of its own still match.
+        yield look.shape_error / 0.6, "its shape differs"
     else:
         yield by_texture, "its shape differs"
         yield _of_texture(seen), "its details differ"

@@ -30,6 +30,11 @@ def template(hits: Hits) -> Candidate | None:
     shared = np.flatnonzero((hits.likeness > 0.85) & (hits.shares < 0.1))
     if len(shared) < 60:
         return None
+    # In a large collection, common words are shared too. On a template they are shared at one place.
+    places = (postings.unpack_frames(hits.on_sheet[shared])[:, 0] * 200).astype(np.int64) @ (1, 256)
+    places += (hits.in_photo[shared].sum((1, 2)) * 64).astype(np.int64) << 16
+    if np.count_nonzero(np.unique(places, return_counts=True)[1] >= 4) < 6:
+        return None
     shared = shared[np.argsort(hits.orders[shared], kind="stable")]
     shared = shared[np.sort(np.unique(hits.on_sheet[shared], return_index=True)[1])]
     pooled = hits.where(shared)

@@ -14,11 +14,10 @@ from snapspot.compiled import bits_set, inner, int64, kernel, prefetch, uint64
 from snapspot.methods.protocol import Allocate, Collection, Segment
 from snapspot.vision.codes import KEY_BITS, WEIGHT_BITS
 
-
 FARTHEST = 42
 """A distance adds up the query's weights of the bits that differ, out of `_WHOLE_WEIGHT`. Beyond this it is no hit."""
 _WHOLE_WEIGHT = 220
-ODDS = np.round(2.0 ** ((FARTHEST - np.arange(FARTHEST + 1)) / 4.2) * 16).astype(np.int64)
+ODDS = np.round(2.0 ** ((FARTHEST - np.arange(FARTHEST + 1)) / 3.3) * 16).astype(np.int64)
 """How much a hit at each distance counts against the others. Integers, so that sums over segments are exact."""
 
 _ODDS_OR_NONE = np.append(ODDS, 0)
@@ -35,7 +34,7 @@ _ANYWHERE = np.empty((0, 3))
 
 def prefix_length(sheets: int) -> int:
     """A function of the whole collection, so that how it is cut into segments cannot change an answer."""
-    return min(KEY_BITS, max(3, round(7.4 + 0.85 * math.log2(max(sheets, 1)))))
+    return min(KEY_BITS, max(3, round(6.5 + 0.97 * math.log2(max(sheets, 1)))))
 
 
 def pack_frames(frames: Array) -> Array:

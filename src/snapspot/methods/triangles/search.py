@@ -86,6 +86,8 @@ class Search:
         if not self._mostly_pages:
             return None
         pitch, prominence = glance.line_pitch(self._glance, self._tiles)
+        if prominence < 25:  # the lines of a close-up show at half the size
+            pitch, prominence = glance.wide_pitch(self._glance)
         return glance.SIDE * _PITCH / pitch if prominence > 25 else None
 
     def _window(self, rung: Rung) -> tuple[int, int, int, int]:
@@ -167,7 +169,7 @@ class Search:
         is_retry = candidate.sheet in self._tried
         self._tried[candidate.sheet] = candidate.votes
         self._spent += _COST_OF_A_TRY
-        most = 1 if candidate.votes < 2 else 2 if is_retry else 4
+        most = 1 if candidate.votes < 2 and candidate.support < 3.5 else 2 if is_retry else 4
         for seeds in islice(seeding.attempts(candidate), most):
             evidence = self.hearing.try_seeds(candidate.sheet, seeds)
             if evidence and (

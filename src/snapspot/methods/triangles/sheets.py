@@ -16,11 +16,13 @@ WORDS_SIDE = 690
 """Ten-point type on A4 or Letter comes out at `landmarks.WORD_EM`."""
 LETTERS_SIDE = 980
 """At this size words fall apart into groups of letters."""
+GAPS_SIDE = 400
+"""At this size peaks stand in for words where there are too few: on lone lines, and in ruled tables."""
 _LARGEST_SIDE = 4000
-_MOST_WORDS = 600
+_MOST_WORDS, _MOST_IN_GAPS = 500, 90
 _PICTURE_SIDES = 44, 56, 72, 92, 118, 150, 192, 250
 _PAGE_SIDES = 100, 145, 210, 300
-_PICTURE_BUDGET, _PAGE_BUDGET, _LEAST_PEAKS = 860, 560, 80
+_PICTURE_BUDGET, _PAGE_BUDGET, _LEAST_PEAKS = 860, 500, 70
 
 
 def sheet_side(native_side: float, is_pdf: bool) -> int:
@@ -36,13 +38,17 @@ def describe(pixels: Pixels, encoder: Encoder) -> Description:
     pages = max(1.0, grey.size / PAGE_SIDE**2)
     parts: list[tuple[Array, Array]] = []
 
-    def keep(kind: Kind, budget: int, scale: float) -> int:
+    def keep(kind: Kind, budget: int, scale: float, in_gaps: bool = False) -> int:
         image = pyramid.view(scale / side)
         if kind == Kind.WORDS and landmarks.is_light_on_dark(image):
             image = 255 - image
-        point_sets, band = codes.detect(image, kind, max(8, budget // 4 + 4))
+        point_sets, band = codes.detect(image, kind, 3000 if in_gaps else max(8, budget // 4 + 4), 8 if in_gaps else 1)
         frames = codes.triangles(point_sets, kind)
-        frames = _spread(frames, budget, scale) if kind == Kind.WORDS else frames
+        if kind == Kind.PEAKS and side < 600 and len(frames) < min(20, budget / 4):  # a plain thing
+            frames = codes.triangles(point_sets, kind, thorough=True)[:budget]
+        if in_gaps:
+            frames = frames[_is_in_gap(frames / scale, np.concatenate([kept for _, kept in parts]))]
+        frames = _spread(frames, budget, scale) if kind == Kind.WORDS or in_gaps else frames
         parts.append((encoder.encode(band, np.ascontiguousarray(frames), kind).bits, frames / scale))
         return len(frames)
 
@@ -64,6 +70,7 @@ def describe(pixels: Pixels, encoder: Encoder) -> Description:
             # A page with few words has room for groups of letters, which a close-up needs, and for coarse peaks.
             if words < _PAGE_BUDGET - _LEAST_PEAKS - 60:
                 words += keep(Kind.WORDS, (_PAGE_BUDGET - words) * 3 // 4, size * LETTERS_SIDE // WORDS_SIDE)
+            words += keep(Kind.PEAKS, round(_MOST_IN_GAPS * pages), size * GAPS_SIDE / WORDS_SIDE, in_gaps=True) // 2
             budget = max(_LEAST_PEAKS, _PAGE_BUDGET - words)
             sides = list(_PAGE_SIDES if budget > 1.5 * _LEAST_PEAKS else _PAGE_SIDES[1:3])
     # Finer scales have room for more triangles, and inherit what coarser ones could not use.
@@ -77,6 +84,14 @@ def describe(pixels: Pixels, encoder: Encoder) -> Description:
     all_codes, frames = map(np.concatenate, zip(*parts, strict=True))
     rating, warning = _rate(all_codes, side, float(cv2.meanStdDev(grey)[1][0, 0]))
     return Description({"codes": all_codes, "frames": postings.pack_frames(frames)}, rating, warning)
+
+
+def _is_in_gap(frames: Array, kept: Array) -> Array:
+    """Whether few of the `kept` triangles lie around each one. Both are in fractions of the sheet."""
+    columns, rows = (kept.reshape(-1, 2) * 64).astype(np.intp).clip(0, 63).T
+    counts = np.bincount(rows * 64 + columns, minlength=64 * 64).reshape(64, 64).astype(np.float32)
+    columns, rows = (frames[:, 0] * 64).astype(np.intp).clip(0, 63).T
+    return np.asarray(cv2.boxFilter(counts, -1, (5, 5), normalize=False)[rows, columns] < 14)
 
 
 def _spread(frames: Array, most: int, side: float) -> Array:

@@ -10,7 +10,7 @@ from snapspot.compiled import inner, kernel
 from snapspot.methods.triangles import postings
 from snapspot.methods.triangles.postings import FRAME, NO_HIT, ODDS, ORDER, SHEET
 
-_CHANCE = float(ODDS[25])
+_CHANCE = float(ODDS[24])
 """A lone hit at this distance is as likely chance as not."""
 _HITS_A_SHEET = 64
 
