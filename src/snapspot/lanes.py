@@ -41,8 +41,8 @@ def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     return builder.bitcast(builder.gep(data, [arguments[1]]), _FLOATS.as_pointer())
 
 
-def _is_floats(array: Any) -> bool:
-    return bool(array.dtype == types.float32 and array.is_c_contig)
+def _holds(array: Any, kind: Any) -> bool:
+    return bool(array.dtype == kind and array.is_c_contig)
 
 
 @intrinsic  # type: ignore[untyped-decorator]
@@ -52,7 +52,7 @@ def load(_: Any, array: Any, at: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.load(_address(context, builder, signature, arguments), align=4)
 
-    return (_LANES(array, types.intp), generate) if _is_floats(array) else None
+    return (_LANES(array, types.intp), generate) if _holds(array, types.float32) else None
 
 
 @intrinsic  # type: ignore[untyped-decorator]
@@ -62,7 +62,7 @@ def store(_: Any, array: Any, at: Any, lanes: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         builder.store(arguments[2], _address(context, builder, signature, arguments), align=4)
 
-    return (types.void(array, types.intp, _LANES), generate) if _is_floats(array) else None
+    return (types.void(array, types.intp, _LANES), generate) if _holds(array, types.float32) else None
 
 
 @intrinsic  # type: ignore[untyped-decorator]
@@ -81,7 +81,7 @@ def column(_: Any, pixels: Any, top: Any, x: Any) -> Any:
             at = builder.add(at, width)
         return builder.uitofp(values, _FLOATS)
 
-    return _LANES(pixels, types.intp, types.intp), generate
+    return (_LANES(pixels, types.intp, types.intp), generate) if _holds(pixels, types.uint8) else None
 
 
 @intrinsic  # type: ignore[untyped-decorator]
@@ -92,7 +92,7 @@ def pair(_: Any, pixels: Any, at: Any) -> Any:
         data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
         return builder.load(builder.bitcast(builder.gep(data, [arguments[1]]), ir.IntType(16).as_pointer()), align=1)
 
-    return types.uint16(pixels, types.intp), generate
+    return (types.uint16(pixels, types.intp), generate) if _holds(pixels, types.uint8) else None
 
 
 @intrinsic  # type: ignore[untyped-decorator]

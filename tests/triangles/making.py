@@ -35,6 +35,15 @@ def letter(entries=None, body="body", changed_line=None, lines=14):
     return np.array(image)
 
 
+def numbered(number):
+    """One letter, but for three references of equal length."""
+    image = Image.fromarray(letter(0, lines=6))
+    for row in (0, 2, 4):
+        digits = str(random.Random(f"{number} {row}").randrange(10**9, 10**10))
+        ImageDraw.Draw(image).text((850, 330 + 52 * row), digits, 0, ImageFont.load_default(24))
+    return np.array(image)
+
+
 def cover(title):
     """One of a series: the same picture and author's line, and its own title."""
     image = Image.new("RGB", (600, 900), (24, 60, 110))

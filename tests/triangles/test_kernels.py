@@ -6,8 +6,9 @@ import pytest
 
 from snapspot.geometry import bending, mesh, placement
 from snapspot.methods.protocol import Segment
-from snapspot.methods.triangles import postings
-from snapspot.vision import cells, codes, landmarks
+from snapspot.methods.triangles import postings, seeding
+from snapspot.methods.triangles.votes import Candidate
+from snapspot.vision import cells, codes, filters, landmarks
 from snapspot.vision.preview import Preview
 
 from .making import letter
@@ -35,8 +36,8 @@ def test_a_patch_does_not_change_under_an_affine_map(seed):
     band = cv2.GaussianBlur(rng.standard_normal((400, 400), np.float32), (0, 0), 6)
     warp = cv2.getRotationMatrix2D((200, 200), rng.uniform(0, 360), 1) + np.c_[rng.uniform(-0.15, 0.15, (2, 2)), [0, 0]]
     frame = np.array([[[180, 180], [225, 185], [200, 220]]], np.float32)
-    moved = codes.patches(cv2.warpAffine(band, warp, (400, 400)), cv2.transform(frame - 0.5, warp) + 0.5)
-    assert np.corrcoef(codes.patches(band, frame)[0], moved[0])[0, 1] > 0.97
+    moved = codes.patches(cv2.warpAffine(band, warp, (400, 400)), cv2.transform(frame - 0.5, warp) + 0.5, 160)
+    assert np.corrcoef(codes.patches(band, frame, 160)[0], moved[0])[0, 1] > 0.97
 
 
 def test_words_are_found_at_their_centres():
@@ -55,6 +56,72 @@ def test_sampling_is_bilinear(seed):
     x, y = (local[:2] - 0.5 + steps @ local[2:].reshape(2, 2)).T
     weights = [np.maximum(0, 1 - np.abs(at[:, None] - np.arange(90))) for at in (y, x)]
     assert out == pytest.approx(np.einsum("ny,nx,yx->n", *weights, photo), abs=0.05)
+
+
+@seeds
+@pytest.mark.parametrize("levelling", [0, 0.6])
+def test_a_match_finds_the_shift_with_the_best_levelled_correlation(seed, levelling):
+    rng = np.random.default_rng(seed)
+    level = cv2.normalize(
+        cv2.GaussianBlur(rng.random((64, 64)), (0, 0), 1.2), None, 20, 220, cv2.NORM_MINMAX, cv2.CV_8U
+    )
+    photo = (0.5 * level + 30 + rng.normal(0, 3, level.shape)).round().astype(np.uint8)
+    cell = cells.inked(level, np.array([16.0, 16, 32, 32]), 16, 1.0)[0]
+    cell[cells.LEVELLING], cell[cells.LOCAL : cells.LOCAL + 6] = levelling, (24 + 2, 24 - 1, 1, 0, 0, 1)
+    assert cells.match(level, photo, 1.0, cell, 3 + seed, np.zeros(cells.ROOM, np.float32))
+    levelled = [part - levelling * part.mean(1, keepdims=True) for part in (level[16:32, 16:32], photo[16:32, 16:32])]
+    assert cell[cells.SCORE] == pytest.approx(np.corrcoef(*(part.ravel() for part in levelled))[0, 1], abs=0.005)
+    assert cell[cells.LOCAL : cells.LOCAL + 2] == pytest.approx([24, 24], abs=0.15)
+    assert cell[cells.GAIN] == pytest.approx(0.5, abs=0.03)
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (1, 40), (40, 1), (2, 3), (13, 31), (70, 65)])
+def test_filters_equal_opencv_at_any_size(shape):
+    grey = np.random.default_rng(0).integers(0, 256, shape, np.uint8)
+    size = max(1, min(13, min(shape) - 1 | 1))
+    taps, values = filters.gaussian(size, 2.0), grey.astype(np.float32)
+    assert filters.blur(values, taps) == pytest.approx(cv2.sepFilter2D(values, -1, taps, taps), abs=0.01)
+    assert (filters.blur(np.full_like(grey, 255), filters.box(25)) == 255).all()
+    partly = filters.blur(grey, taps, (-5, 5, 9, 999))
+    assert (partly[5:, :9] == filters.blur(grey, taps)[5:, :9]).all()
+    assert (partly[:5] == grey[:5]).all()
+    if min(shape) > 1:
+        even = grey[: shape[0] // 2 * 2, : shape[1] // 2 * 2]
+        assert (filters.halve(grey) == cv2.resize(even, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)).all()
+
+
+@seeds
+def test_a_code_holds_the_signs_of_the_outputs_and_its_weights_their_sizes(seed):
+    rng = np.random.default_rng(seed)
+    outputs = rng.standard_normal(codes.BITS).astype(np.float32)
+    layers = {
+        "hidden": np.zeros((8, 4)),
+        "hidden_bias": np.zeros(4),
+        "output": np.zeros((4, codes.BITS)),
+        "output_bias": outputs,
+    }
+    encoder = codes.Encoder(
+        {f"{kind}_{part}": values for kind in ("words", "peaks") for part, values in layers.items()}
+    )
+    code = encoder.encode(np.zeros((9, 9), np.float32), np.zeros((1, 3, 2), np.float32), codes.Kind.PEAKS)
+    signs, planes = (np.unpackbits(words[0].astype(">u8").view(np.uint8), axis=-1) for words in code[:2])
+    assert signs.tolist() == [1, *(outputs[1:] > 0)]
+    assert ([4, 2, 1] @ planes).tolist() == [7, *np.minimum(np.abs(outputs[1:]) * 7 / 1.5, 7).round()]
+
+
+def test_a_few_points_give_every_triple():
+    points = np.array([[0, 0, 4], [30, 2, 8], [33, 28, 16], [2, 31, 32], [14, 45, 64]], np.float32)
+    frames = mesh.frames(points, 70.0, 1.0, True)
+    assert len({frozenset(map(tuple, frame.tolist())) for frame in frames}) == len(frames) == 10
+
+
+def test_hits_that_lie_a_period_apart_are_seeded_apart():
+    corners = np.array([[0, 0], [30, 0], [0, 30]]) + np.mgrid[:3, :3].reshape(2, -1).T[:, None] * 40
+    in_photo = np.concatenate([corners, corners[:5]]).astype(np.float32)
+    on_sheet = in_photo / 1000 + np.float32(0.2)
+    on_sheet[9:, :, 1] += 0.016
+    first = next(seeding.attempts(Candidate(0, 5, 9, 14, np.full(14, 0.3), in_photo, on_sheet)))
+    assert first.in_photo.tolist() == corners.reshape(-1, 2).tolist()
 
 
 @seeds
@@ -104,7 +171,8 @@ def test_search_equals_brute_force_however_the_postings_are_cut_and_merged(seed)
     sheets = [{"codes": noisy(), "frames": rng.integers(0, 1 << 62, 60)} for _ in range(9)]
     wanted, prefix = np.arange(9) != seed, 3 + 2 * seed
     keys = postings.probes(common, rng.random((60, codes.KEY_BITS), np.float32), prefix, 4)
-    query = {"codes": common, "keys": keys, "shape": np.array([prefix, 3])}
+    weights = rng.integers(0, 1 << 64, (60, codes.WEIGHT_BITS, 2), np.uint64)
+    query = {"codes": common, "weights": weights, "keys": keys, "shape": np.array([prefix, 3])}
     parts = [segment(sheets[a:b], range(a, b), wanted[a:b]) for a, b in ((0, 1), (1, 7), (7, 9))]
     merged = {}
     postings.merge(parts, lambda name, shape, kind: merged.setdefault(name, np.zeros(shape, kind)))
@@ -117,9 +185,12 @@ def test_search_equals_brute_force_however_the_postings_are_cut_and_merged(seed)
 
     stored = np.concatenate([sheets[number]["codes"] for number in numbers])
     for row, code in enumerate(common):
-        distances = np.bitwise_count(stored ^ code).sum(1)[
-            np.isin(stored[:, 0] >> (64 - prefix), keys[row].astype(np.uint64))
-        ]
+        flips = stored[np.isin(stored[:, 0] >> (64 - prefix), keys[row].astype(np.uint64))] ^ code
+        weighed, whole_weight = (
+            np.bitwise_count(bits).sum(-1).astype(int) @ [4, 2, 1]
+            for bits in (flips[:, None] & weights[row], weights[row])
+        )
+        distances = weighed * ((220 << 16) // (whole_weight - 6)) + (1 << 15) >> 16
         distances = np.sort(distances[distances <= postings.FARTHEST])
         assert (whole["hits"][row, : len(distances), postings.ORDER] >> 56).tolist() == distances[:3].tolist()
         assert whole["odds"][row] == postings.ODDS[distances].sum()

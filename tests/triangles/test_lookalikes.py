@@ -7,7 +7,7 @@ import pytest
 from snapspot.evaluation import samples
 from snapspot.evaluation.camera import Shot, photograph
 
-from .making import NOTHING, cover, found, index_of, letter, names, seen
+from .making import NOTHING, cover, found, index_of, letter, names, numbered, seen
 
 
 @pytest.fixture(scope="module")
@@ -138,3 +138,34 @@ def test_one_letter_among_many_in_any_order_of_adding(tmp_path):
 def test_a_pack_of_the_same_shape_and_lettering_is_not_taken_for_an_absent_one(tmp_path):
     with index_of(tmp_path, {f"pack{n}": samples.product(n) for n in (0, 1, 5, 8, 17)}) as index:
         assert [seen(index, samples.product(n), seed=1) for n in (20, 24, 28, 107)] == [NOTHING] * 4
+
+
+def test_one_letter_among_many_that_differ_in_digits_alone(tmp_path):
+    with index_of(tmp_path, {f"letter{n}": numbered(n) for n in range(120)}) as index:
+        assert [seen(index, numbered(n), seed=n) for n in (3, 60, 119)] == [found(f"letter{n}") for n in (3, 60, 119)]
+        assert [seen(index, numbered(n), seed=n) for n in (200, 201)] == [NOTHING] * 2
+
+
+def test_the_edge_of_a_shadow_does_not_refute(letters):
+    for edge in (300, 420, 540):
+        light = 0.65 + 0.35 * np.tanh((np.arange(1190) - edge) / 8)
+        assert seen(letters, (letter(1) * light).astype(np.uint8)) == found("letter1")
+
+
+def test_a_shared_footer_does_not_carry_a_pale_block_of_other_print(tmp_path):
+    def page(body):
+        pixels = letter(body="footer", lines=12)
+        pixels[280:660] = np.maximum(letter(body=body)[710:1090], 110)
+        return pixels
+
+    with index_of(tmp_path, {"first": page("first")}) as index:
+        assert [seen(index, page(body), Shot(blur=1.2)) for body in ("first", "second")] == [found("first"), NOTHING]
+
+
+@pytest.mark.parametrize("shorter", [8, 18])
+def test_a_page_is_not_taken_for_an_earlier_shorter_version(tmp_path, shorter):
+    covered = cv2.ellipse(letter(1, lines=30), (600, 1520), (260, 90), 0, 0, 360, 110, -1)
+    with index_of(tmp_path, {"short": letter(1, lines=shorter), "long": letter(1, lines=30)}) as index:
+        assert [seen(index, letter(1, lines=30), seed=seed) for seed in range(4)] == [found("long")] * 4
+        assert seen(index, covered) == found("long")
+        assert seen(index, letter(1, lines=shorter)) == found("short")

@@ -45,6 +45,11 @@ def test_a_few_lines_as_a_clean_crop(index):
     assert names(index.find(samples.page(0, 3)[500:640, 100:800])) == found("page3")
 
 
+@pytest.mark.parametrize("view", [0.2, 0.26])
+def test_a_close_up(index, view):
+    assert seen(index, samples.page(0, 3), Shot(view=view, centre=(0.45, 0.36), turn=40)) == found("page3")
+
+
 def test_white_text_on_a_dark_slide(index):
     assert [seen(index, slide(), shot) for shot in ("whole", "quarter")] == [found("slide")] * 2
 
@@ -117,3 +122,9 @@ def test_not_found_says_what_to_do(index, photo, advice):
     answer = index.find(photo)
     assert answer.status == "not_found"
     assert advice in answer.reason
+
+
+@pytest.mark.parametrize("shape", [(1, 900), (900, 1), (2, 1500), (1, 1)])
+def test_a_sliver_of_a_picture_is_added(tmp_path, shape):
+    with index_of(tmp_path, {"sliver": np.random.default_rng(0).integers(200, 255, shape, np.uint8)}) as index:
+        assert "sliver.png" in index

@@ -152,7 +152,7 @@ def _look_up(table: Array, keys: Array) -> Array:
 
 def _is_paper(grey: Pixels) -> bool:
     """Whether a picture is large and is mostly fine print on one flat tone, as a scanned page or a slide is."""
-    if max(grey.shape) < 700:
+    if max(grey.shape) < 700 or min(grey.shape) < 3:
         return False
     sample = cv2.resize(grey, None, fx=1 / 3, fy=1 / 3, interpolation=cv2.INTER_NEAREST)
     ground = int(np.median(sample[::4, ::4]))

@@ -18,7 +18,7 @@ from snapspot.vision import cells
 from snapspot.vision.cells import CELL, CORNER, GAIN, GROUND, LOCAL, SCORE, TENSOR, X, Y
 from snapspot.vision.ink import Reading, median
 
-STRENGTH, LIKENESS, PRESENCE, USUAL_LIKENESS, USUAL_PRESENCE, SUPPORT, SHADE, BRIGHTNESS = range(8)
+STRENGTH, LIKENESS, PRESENCE, USUAL_LIKENESS, USUAL_PRESENCE, SUPPORT, SHADE, BRIGHTNESS, BOLDNESS = range(9)
 """The columns of a cell's measurements:
 
 STRENGTH    the root mean square of the sheet's derivative; 0 if the cell was not measured
@@ -27,6 +27,7 @@ PRESENCE    the photo's projection on it, over the brightness of the paper
 USUAL_      the same two among the neighbours that agree, and SUPPORT, how many and how near those are
 SHADE       the ground of the cell over what the neighbours lead one to expect
 BRIGHTNESS  the photo's mean
+BOLDNESS    the photo's own strokes, whatever they are, over the sheet's, each relative to its brightness
 """
 FAINTEST = 3.0
 _SAMPLES = 20
@@ -60,13 +61,14 @@ def compare(reading: Reading, colour: Callable[[], Pixels]) -> Strokes:
     likeness = median(measured[sample, LIKENESS])
     jitter = _jitter(seen, reading.level)
     own = measured[suspects]
+    boldness = own[:, BOLDNESS] / (median(measured[sample, BOLDNESS]) + 1e-6)
     unlike = (1 - own[:, LIKENESS] - 0.07 - 1.9 * (1 - own[:, USUAL_LIKENESS].clip(0.55, 1))) / 0.12
     absent = (0.86 - own[:, PRESENCE] / (own[:, USUAL_PRESENCE] + 1e-6)) / 0.15
     # Noise and shake, which show in a low likeness everywhere, drown thin strokes first.
     faintest = max(1.6 * FAINTEST, median(measured[sample, STRENGTH]) * min(4 * (0.9 - likeness), 0.6))
     lacking = unlike.clip(0, 1) * absent.clip(0, 1) * (own[:, STRENGTH] > faintest)
     # Toner that shines, or has rubbed off, is faint but still alike. Other ink is not faint, and none is not alike.
-    boldness = own[:, PRESENCE] * own[:, USUAL_LIKENESS] / (own[:, LIKENESS] * own[:, USUAL_PRESENCE] + 1e-6)
+
     lacking *= 1 - ((0.65 - boldness) / 0.15).clip(0, 1) * ((own[:, LIKENESS] - 0.3) / 0.15).clip(0, 1)
     if aligned.preview.has_four_greys:  # which garble print that is tiny and pale
         sharp = aligned.preview.level(reading.zoom, soft=False)
@@ -74,8 +76,12 @@ def compare(reading: Reading, colour: Callable[[], Pixels]) -> Strokes:
             left, top = (seen[suspects[i], : Y + 1] - CELL // 2).astype(int).tolist()
             part = sharp[top : top + CELL, left : left + CELL]
             lacking[i] *= reading.zoom > 1 or np.count_nonzero(part < 128) > 0.22 * np.count_nonzero(part < 255)
+    # A whole block of other print has no neighbours that agree, and may be pale. It is held against the rest instead.
+    foreign = (own[:, LIKENESS] < likeness - 0.4) & (boldness > 0.6) & (np.abs(own[:, SHADE] - 1) < 0.12)
+    foreign &= own[:, PRESENCE] < 0.5 * median(measured[sample, PRESENCE])
+    in_blocks = max(0, np.count_nonzero(foreign) - 0.05 * inked) * (aligned.bend < 1.5)
     if lacking.sum() < 1:
-        return Strokes(inked, 0, 0, likeness, jitter)
+        return Strokes(inked, in_blocks, 0, likeness, jitter)
 
     agreeing = seen[seen[:, SCORE] >= reading.typical]
     paper = float(np.quantile(agreeing[:, GROUND], 0.66))
@@ -87,8 +93,10 @@ def compare(reading: Reading, colour: Callable[[], Pixels]) -> Strokes:
         rgb = colour()
         tints = [_tints(rgb, some, aligned.photo.size[0]) for some in (seen[suspects], agreeing)]
         low, high = np.quantile(tints[1], [0.03, 0.97], axis=0)
-        missing = _in_runs(places, lacking, hidden | ((tints[0] < low - 0.03) | (tints[0] > high + 0.03)).any(1))
-    return Strokes(inked, float(missing.sum()), float(missing @ (own[:, SUPPORT] > 1.5)), likeness, jitter)
+        tinted = ((tints[0] < low - 0.03) | (tints[0] > high + 0.03)).any(1)
+        missing = _in_runs(places, lacking, hidden | tinted)
+    surely_missing = float(missing @ (own[:, SUPPORT] > 1.5))
+    return Strokes(inked, max(float(missing.sum()), in_blocks), surely_missing, likeness, jitter)
 
 
 def _tints(rgb: Pixels, some: Array, photo_width: float) -> Array:
@@ -149,7 +157,7 @@ def _examine(
     """Measures the cells that score worse than is typical, and a sample of all. Gives the measurements, and the
     numbers of the cells of each kind that have strokes.
     """
-    out = np.zeros((len(seen), 8), np.float32)
+    out = np.zeros((len(seen), BOLDNESS + 1), np.float32)
     terms = np.empty((cells.TERMS + 1, CELL * CELL), np.float32)
     xs, ys = seen[:, X].copy(), seen[:, Y].copy()
     doubtful = 1 - seen[:, SCORE] > min(0.02 + 1.6 * (1 - typical), 0.25)
@@ -195,7 +203,7 @@ def _examine(
         _load(level, photo, scale, seen[i], seen[i, LOCAL : LOCAL + 6], terms)
         out[i, SHADE] = _shade(terms[0], terms[-1], contrast / total, white / total)
         out[i, PRESENCE] *= max(seen[i, GROUND], 8) / (white / total * min(max(out[i, SHADE], 0.3), 1))
-        if brightest > 1.5 * dimmest:  # the edge of a shadow runs through it
+        if brightest > 1.5 * dimmest and out[i, LIKENESS] > 0.5:  # the edge of a shadow runs through it
             out[i, SHADE] = 0
     return out, suspects[:suspected], sample[:sampled]
 
@@ -285,6 +293,7 @@ def _measure(level: Pixels, photo: Pixels, scale: float, cell: Array, out: Array
         spread += energy * energy
     out[STRENGTH] = np.sqrt(own) / (2 * CELL) if own * own > 3.2 * spread else 0.01
     out[BRIGHTNESS] = cells.total(patch) / CELL**2
+    out[BOLDNESS] = np.sqrt(theirs / own) * cell[cells.MEAN] / (out[BRIGHTNESS] + 1)
     return bool(out[STRENGTH] >= FAINTEST)
 
 

@@ -32,7 +32,9 @@ class Verdict(Evidence):
 
     def outclasses(self, other: Evidence) -> bool:
         """Whether another page on the same spot is so far behind that its strokes need not be read."""
-        is_behind = other.alignment.preview.is_page and other.agreement < self.agreement - 0.12
+        is_behind = (
+            other.alignment.preview.is_page and other.agreement < self.agreement - 0.12 and other.detail < self.detail
+        )
         return (
             is_behind and self.is_print and self.load < 0.6 and 0.5 < other.area / self.area < 2 and self.covers(other)
         )
@@ -98,7 +100,10 @@ def _of_print(seen: Evidence) -> Tests:
     disorder = max(miss / (0.18 if seen.agreement > 0.95 else 0.15), bend / 2)
     if along and (bend > 1 or seen.agreement < 0.95):
         disorder = max(along / 0.56, across / 0.38, miss / 0.23, bend * (0.72 - strokes.likeness))
-    yield min((1 - strokes.likeness) / 0.3, max(disorder, 0.6 / seen.agreement)), OTHER_PRINT
+    yield (
+        min((1 - strokes.likeness) / 0.3, max(disorder, min(bend, miss / 0.23 * (0.85 / seen.agreement) ** 2))),
+        OTHER_PRINT,
+    )
 
     # Other type moves each letter along its line, and not across. Paper cannot bend so.
     if strokes.likeness > 0.6 and bend > 1:
@@ -108,9 +113,8 @@ def _of_print(seen: Evidence) -> Tests:
     # Blur and creases hide a little of the print.
     blurred = 36 * max(0, 0.88 - strokes.likeness)
     creased = min(1.5 * bend, max(0, 70 * (max(across, 0.8 * along) - 0.16), min(0.5 * (bend - 3), 1)))
-    allowed = min(2.4 + 0.001 * strokes.inked + blurred, 0.04 * strokes.inked) + min(
-        creased, 0.06 * strokes.inked, max(0, 0.1 * (strokes.inked - 60))
-    )
+    creased = min(creased, 0.06 * strokes.inked, max(0, 0.1 * (strokes.inked - 60)))
+    allowed = min(2.4 + 0.001 * strokes.inked + blurred, 0.04 * strokes.inked) + creased
     yield strokes.surely_missing / allowed, OTHER_PRINT
     # Far from cells that agree, print may lie beyond a fold.
     allowed += strokes.inked * min(0.025 + 0.025 * max(0, bend - 2.5), 0.18)

@@ -44,7 +44,7 @@ def template(hits: Hits) -> Candidate | None:
         return None
     frames = postings.unpack_frames(pooled.on_sheet)
     member = shared[np.abs(frames - candidate.on_sheet[0]).sum((1, 2)).argmin()]
-    return replace(candidate, sheet=int(hits.sheets[member]))
+    return replace(candidate, sheet=int(hits.sheets[member]), votes=3.0)  # no chance, but not its own either
 
 
 def entries(reading: Reading) -> Array:
@@ -74,6 +74,9 @@ def members(tallies: list[Arrays]) -> list[int]:
 
 def screen(reading: Reading, wanted: Array, crowd: list[int], preview: Callable[[int], Preview]) -> Iterator[list[int]]:
     """The members that fit the `wanted` cells better than any before them, or as well, from ever larger batches."""
+    if not len(wanted):
+        yield crowd[:4]
+        return
     start, best = 0, 0.0
     while start < len(crowd):
         batch, start = crowd[start : 2 * start + 16], 2 * start + 16
@@ -97,23 +100,25 @@ def outdone(reading: Reading, crowd: list[int], preview: Callable[[int], Preview
 
 
 def _scores(reading: Reading, wanted: Array, preview: Preview) -> Array:
-    if preview.size != reading.alignment.preview.size:
-        return np.zeros(len(wanted), np.float32)
     level, trial = preview.level(reading.zoom, soft=False), wanted.copy()
+    if np.abs(np.subtract(level.shape, reading.level.shape)).max() > 8 or min(level.shape) < cells.CELL:
+        return np.zeros(len(wanted), np.float32)
+    for axis in range(2):  # scans of one form differ in size by a pixel or two
+        trial[:, axis] = np.minimum(trial[:, axis], level.shape[1 - axis] - cells.CELL // 2)
     cells.measure(level, trial)
     growth.rematch(level, *reading.photo, trial)
     return trial[:, cells.SCORE]
 
 
 def same_layout(hits: Hits, sheet: int, aligned: Alignment) -> list[int]:
-    """Other sheets with a fair share of hits at the very places where this one lies. Even one such hit is no chance."""
+    """Other sheets with hits at the very places where this one lies. Even one such hit is no chance."""
     centres = placement.project(aligned.to_sheet, hits.in_photo.sum(1) / 3) / max(aligned.preview.size)
     apart = np.abs(postings.unpack_frames(hits.on_sheet).sum(1) / 3 - centres).max(1, initial=0)
     kept = np.flatnonzero(apart < 0.006 + aligned.bend / 500)
     support: Counter[int] = Counter()
     for hit in kept[np.argsort(hits.orders[kept])].tolist():
         support[int(hits.sheets[hit])] += hits.likeness[hit]
-    least = max(0.5, 0.25 * support.pop(sheet, 0))
+    least = max(0.5, min(0.25 * support.pop(sheet, 0), 0.9))
     return [other for other, weight in support.most_common(8) if weight >= least]
 
 

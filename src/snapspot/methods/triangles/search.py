@@ -104,7 +104,7 @@ class Search:
         return left, top, min(width, rung.window), min(height, rung.window)
 
     def _triangles(self, rung: Rung, unexplained: Array | None = None) -> tuple[Array, Array, Array]:
-        """A rung's image, its triangles, and those in the full-size photo. `unexplained` limits it to some tiles."""
+        """A rung's band, its triangles, and those in the full-size photo. `unexplained` limits it to some tiles."""
         scale = rung.side / self._pyramid.full_side
         left, top, width, height = self._window(rung)
         tile = glance.TILE * rung.side / glance.SIDE
@@ -204,12 +204,12 @@ class Search:
         entries = crowds.entries(reading)
         side = self._pyramid.full_side / (max(aligned.preview.size) * aligned.magnification)
         rung = Rung(Kind.WORDS, WORDS_SIDE * side, window=0 if len(entries) else 200, thorough=True)
-        band, frames, in_photo = self._triangles(rung)
+        band, frames, in_photo = self._triangles(rung, self._tiles_under([member]) if len(entries) else None)
         gaps = np.abs(in_photo[:, :1] - entries[:, cells.LOCAL : cells.LOCAL + 2]).max(2).min(1, initial=np.inf)
         chosen = gaps < 30 * aligned.magnification
         chosen[:: 1 + len(chosen) // 60] = True  # so that each letter is listed, whatever its entries
         query = self._query(band, frames[chosen], rung) | {"places": crowds.places(reading, in_photo[chosen, 0])}
-        self._crowd = crowds.members(self._collection.search(query))
+        self._crowd = crowds.members(self._collection.search(query)) or [member.sheet]
         self._cross_examine()
         seeds = crowds.seeds_like(aligned)
         for batch in crowds.screen(reading, entries, self._crowd, self._collection.preview):
@@ -221,7 +221,9 @@ class Search:
                 break
 
     def _cross_examine(self) -> None:
-        for verdict in [one for one in self.hearing.accepted if one not in self._examined and one.sheet in self._crowd]:
+        for verdict in [
+            one for one in self.hearing.accepted if self._crowd and one not in self._examined and one.is_print
+        ]:
             self._examined.add(verdict)
             self.hearing.cross_examine(verdict, crowds.outdone(verdict.reading, self._crowd, self._collection.preview))
 
@@ -230,11 +232,14 @@ class Search:
         assert self._hits is not None
         first = self.hearing.accepted[0]
         sheet_side = max(first.alignment.preview.size) * first.alignment.magnification / self._pyramid.full_side
-        if first.is_print and first.detail >= 30 and self._hits.likeness[self._hits.sheets == first.sheet].sum() < 3.5:
-            # So few hits could have passed a twin by. Now the size at which pages are stored is known.
+        is_faint = self._hits.likeness[self._hits.sheets == first.sheet].sum() < 3.5
+        is_by_letters = rung.kind == Kind.WORDS and rung.side * sheet_side > 1.22 * WORDS_SIDE
+        if first.is_print and first.detail >= 30 and (is_faint or is_by_letters):
+            # So few hits could have passed a twin by, and a fuller page has no letters stored. Now the size at which
+            # words are stored is known.
             self._climb(Rung(Kind.WORDS, WORDS_SIDE / sheet_side, window=160))
         for sheet in crowds.same_layout(self._hits, first.sheet, first.alignment):
-            if sheet not in self._tried and not self.hearing.has_settled(sheet):
+            if not self.hearing.has_settled(sheet):
                 self.hearing.try_seeds(sheet, crowds.seeds_like(first.alignment))
         own = self._hits.sheets == first.sheet
         crowded = self._hits.shares[own].sum() < 0.2 * self._hits.likeness[own].sum() and not self._crowd
@@ -251,6 +256,12 @@ class Search:
                 self._climb(wider, _NEAREST_AMONG_TIES)
             self._confirm(0, 32)
 
+    def _tiles_under(self, verdicts: Sequence[Verdict]) -> Array:
+        covered, to_tiles = np.zeros(self._tiles.shape, np.uint8), glance.SIDE / glance.TILE / self._pyramid.full_side
+        for verdict in verdicts:
+            cv2.fillConvexPoly(covered, np.rint(verdict.alignment.footprint * to_tiles - 0.5).astype(np.int32), 1)
+        return covered
+
     def _look_around(self, rung: Rung) -> None:
         """Looks for more items in what the accepted ones leave unexplained, for as long as it finds some."""
         for _ in range(6):
@@ -258,12 +269,7 @@ class Search:
             accepted = [one for tied in sightings for one in tied]
             if not accepted:
                 return
-            explained = np.zeros(self._tiles.shape, np.uint8)
-            to_tiles = glance.SIDE / glance.TILE / self._pyramid.full_side
-            for evidence in accepted:
-                cv2.fillConvexPoly(
-                    explained, np.rint(evidence.alignment.footprint * to_tiles - 0.5).astype(np.int32), 1
-                )
+            explained = self._tiles_under(accepted)
             # Only where there is about as much detail as on what was found, and room for a fair part of another.
             busy = self._tiles > 0.6 * cv2.mean(self._tiles, explained)[0]
             first = accepted[0].alignment
@@ -276,12 +282,14 @@ class Search:
             if np.count_nonzero(rest) < 0.25 * np.count_nonzero(busy & (explained > 0)) / len(sightings) + 9:
                 return
             item_side = max(first.preview.size) * first.magnification / self._pyramid.full_side
-            side = rung.side if words else min(1200, max(256, (200 if first.preview.is_page else 130) / item_side))
+            side = min(1200, max(256, (200 if first.preview.is_page else 130) / item_side))
+            side = min(WORDS_SIDE / item_side, 2400) if words else side
             self._hits = None
             self._climb(Rung(rung.kind if words else Kind.PEAKS, side, spacing=260), unexplained=cv2.dilate(rest, None))  # type: ignore[call-overload]
             assert self._hits is not None
             for candidate in votes.candidates(self._hits, 40):
                 if candidate.votes > 1.8 and all(one.sheet != candidate.sheet for one in accepted):
                     self._try(candidate)
+            self._cross_examine()
             if len(self.hearing.sightings()) <= len(sightings):
                 return

@@ -27,7 +27,7 @@ def attempts(candidate: Candidate) -> Iterator[Seeds]:
         members = _flattest(here, there, left)
         if not len(members):
             return
-        votes = float(left[members].sum())
+        votes = min(float(left[members].sum()), candidate.votes)
         yield Seeds(here[members].reshape(-1, 2), there[members].reshape(-1, 2), 3 * len(members), grain, votes)
         left[members] = 0
         if repeats and attempt == 0:
