@@ -20,7 +20,7 @@ _FLOATS = ir.VectorType(ir.FloatType(), WIDTH)
 _FLAGS = "contract", "reassoc", "arcp", "nsz"
 
 
-class _LanesType(types.Type):
+class _LanesType(types.Type):  # type: ignore[misc]
     def __init__(self) -> None:
         super().__init__("Lanes")
 

@@ -39,7 +39,9 @@ def region(homography: Array, photo_size: tuple[float, float], box: Box = WHOLE_
 
     It clips the box against the photo's edges in homogeneous coordinates, so a horizon in view does no harm.
     """
-    return _region(np.ascontiguousarray(homography, np.float64), *map(float, photo_size), corners(box))
+    return _region(
+        np.ascontiguousarray(homography, np.float64), float(photo_size[0]), float(photo_size[1]), corners(box)
+    )
 
 
 @kernel

@@ -131,8 +131,8 @@ def align(preview: Preview, photo: Pyramid, pairs: Seeds) -> Alignment | None:
     side = max(preview.size)
     grain = pairs.grain * side
     far = 0.12 * side if preview.is_page else grain / 3
-    points = (np.ascontiguousarray(some, np.float32) for some in (pairs.in_photo, pairs.on_sheet * side))
-    seeds, to_sheet = growth.plant(*points, pairs.agreeing, grain, far, float(photo.full_side))
+    in_photo, on_sheet = (np.ascontiguousarray(some, np.float32) for some in (pairs.in_photo, pairs.on_sheet * side))
+    seeds, to_sheet = growth.plant(in_photo, on_sheet, pairs.agreeing, grain, far, float(photo.full_side))
     result = Alignment(preview, photo, to_sheet, seeds, 1, seeds[:0], cells.CELL)
     if seeds.shape[1] < 3 or not result.is_plausible:
         return None

@@ -46,7 +46,7 @@ _WORD_SIDES = 820.0, 185.0, 560.0, 240.0, 1600.0, 150.0, 1150.0, 390.0, 305.0, 4
 
 
 def ladder(has_words: bool, mostly_pages: bool, text_side: float | None) -> Iterator[Rung]:
-    """`text_side` is the size at which the photo's lines of text, if it plainly has some, suit `landmarks.words`."""
+    """`text_side` is that of `Scan.text_side`."""
     sides = []
     if text_side:
         # Lines may be spaced unusually, or the period that stood out may be that of letters or of paragraphs.

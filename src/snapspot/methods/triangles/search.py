@@ -2,28 +2,24 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property
 from itertools import islice
 
-import cv2
 import numpy as np
 
-from snapspot.arrays import Array, Arrays, Pixels
+from snapspot.arrays import Array, Arrays
 from snapspot.media.photo import Photo
 from snapspot.methods.confirmation import Hearing
 from snapspot.methods.confirmation.rules import Verdict
 from snapspot.methods.protocol import Collection, Finding, Placement
 from snapspot.methods.triangles import crowds, postings, seeding, votes
 from snapspot.methods.triangles.rungs import Rung, ladder
+from snapspot.methods.triangles.scan import Scan
 from snapspot.methods.triangles.sheets import LETTERS_SIDE, WORDS_SIDE
 from snapspot.methods.triangles.votes import Candidate, Hits
-from snapspot.vision import cells, codes, glance, landmarks
+from snapspot.vision import cells
 from snapspot.vision.codes import Encoder, Kind
 
-_PITCH = 10.8
-"""Pixels from line to line at which words are found best."""
 _NEAREST, _NEAREST_AMONG_TIES = 6, 48
-_MOST_TRIANGLES = 3000
 _COST_OF_A_TRY = 150
 """In triangles looked up."""
 _PATIENCE, _PATIENCE_WITH_TEXT = 24000, 5000
@@ -41,7 +37,7 @@ class Search:
         self._pyramid = self.hearing.pyramid
         self._hits: Hits | None = None
         self._tried: dict[int, float] = {}
-        self._spent = 0
+        self._scan = Scan(self._pyramid)
         self._crowd: list[int] = []
         self._examined: set[Verdict] = set()
         self._followed: set[int] = set()
@@ -50,7 +46,8 @@ class Search:
         for placement in previous:
             self.hearing.try_placement(placement.sheet, placement.homography)
         self._followed = {one.sheet for one in self.hearing.accepted if one.is_sure}
-        text_side, doubts, patience = self._text_side(), 0, float(_PATIENCE)
+        text_side = self._scan.text_side() if self._mostly_pages else None
+        doubts, patience = 0, float(_PATIENCE)
         for step, rung in enumerate(islice(ladder(self._has_words, self._mostly_pages, text_side), most_rungs)):
             self._climb(rung)
             self._confirm(rung.trust)
@@ -61,8 +58,8 @@ class Search:
                 if doubts > 2 or any(one.is_sure for one in self.hearing.accepted):
                     break
             if text_side and step == 1:
-                patience = _PATIENCE_WITH_TEXT * (1 if self._spent > 750 and text_side > 400 else 2.7)
-            if self._spent > patience:
+                patience = _PATIENCE_WITH_TEXT * (1 if self._scan.spent > 750 and text_side > 400 else 2.7)
+            if self._scan.spent > patience:
                 break
         if self.hearing.accepted:
             if len(self._followed) < len(self.hearing.accepted):
@@ -74,78 +71,23 @@ class Search:
                 self.hearing.mention(candidate.sheet)
         return self.hearing.finding()
 
-    @cached_property
-    def _glance(self) -> Pixels:
-        return self._pyramid.view(glance.SIDE / self._pyramid.full_side)
-
-    @cached_property
-    def _tiles(self) -> Array:
-        return glance.busyness(self._glance)
-
-    def _text_side(self) -> float | None:
-        if not self._mostly_pages:
-            return None
-        pitch, prominence = glance.line_pitch(self._glance, self._tiles)
-        if prominence < 25:  # the lines of a close-up show at half the size
-            pitch, prominence = glance.wide_pitch(self._glance)
-        return glance.SIDE * _PITCH / pitch if prominence > 25 else None
-
-    def _window(self, rung: Rung) -> tuple[int, int, int, int]:
-        width, height = self._pyramid.size_at(rung.side / self._pyramid.full_side)
-        if not rung.window:
-            return 0, 0, width, height
-        x, y = width / 2, height / 2
-        if rung.kind == Kind.WORDS:
-            zoom = rung.side / glance.SIDE
-            x, y = (zoom * at for at in glance.busiest(self._tiles, rung.window / zoom))
-        left, top = (
-            round(max(0, min(at - rung.window / 2, end - rung.window))) for at, end in ((x, width), (y, height))
-        )
-        return left, top, min(width, rung.window), min(height, rung.window)
-
-    def _triangles(self, rung: Rung, unexplained: Array | None = None) -> tuple[Array, Array, Array]:
-        """A rung's band, its triangles, and those in the full-size photo. `unexplained` limits it to some tiles."""
-        scale = rung.side / self._pyramid.full_side
-        left, top, width, height = self._window(rung)
-        tile = glance.TILE * rung.side / glance.SIDE
-        if unexplained is not None:
-            x, y, across, down = cv2.boundingRect(unexplained)
-            left, top = max(0, round((x - 1) * tile)), max(0, round((y - 1) * tile))
-            width, height = min(width - left, round((across + 2) * tile)), min(height - top, round((down + 2) * tile))
-        image = self._pyramid.view(scale, (left, top, width, height), stretch=1.25)
-        if rung.kind == Kind.WORDS and landmarks.is_light_on_dark(image):
-            image = 255 - image
-        faintest = rung.faintest * (1.4 if rung.kind == Kind.PEAKS else 1)  # noise makes faint peaks
-        point_sets, band = codes.detect(image, rung.kind, max(60, image.size // rung.spacing), faintest)
-        frames = codes.triangles(point_sets, rung.kind, rung.thorough)
-        corner = np.array([left, top], np.float32)
-        if unexplained is not None:
-            columns, rows = ((frames[:, 0] + corner) / tile).astype(int).T
-            frames = frames[
-                unexplained[rows.clip(max=len(unexplained) - 1), columns.clip(max=unexplained.shape[1] - 1)] > 0
-            ]
-        frames = np.ascontiguousarray(frames[:: 1 + len(frames) // _MOST_TRIANGLES])
-        self._spent += len(frames) + image.size // 1000
-        return band, frames, (frames + corner) / np.float32(scale)
-
     def _query(self, band: Array, frames: Array, rung: Rung, nearest: int = _NEAREST) -> Arrays:
         found = self._encoder.encode(band, frames, rung.kind)
         is_close_up = rung.kind == Kind.WORDS and rung.side < 400 and rung.thorough
-        keys = postings.probes(
-            found.bits, found.margins, self._prefix, 16 if len(frames) <= (500 if is_close_up else 100) else 6
-        )
+        probes = 16 if len(frames) <= (500 if is_close_up else 100) else 6
+        keys = postings.probes(found.bits, found.margins, self._prefix, probes)
         return {"codes": found.bits, "weights": found.weights, "keys": keys, "shape": np.array([self._prefix, nearest])}
 
-    def _climb(self, rung: Rung, nearest: int = _NEAREST, unexplained: Array | None = None) -> None:
+    def _climb(self, rung: Rung, nearest: int = _NEAREST, tiles: Array | None = None) -> None:
         """Adds one rung's hits."""
-        band, frames, in_photo = self._triangles(rung, unexplained)
+        band, frames, in_photo = self._scan.triangles(rung, tiles)
         hits = votes.weigh(in_photo, self._collection.search(self._query(band, frames, rung, nearest)))
         self._hits = hits if self._hits is None else self._hits + hits
 
     def _confirm(self, trust: float, most: int = 12) -> None:
         """Tries the best candidates until one is accepted, and then all that may look like it."""
         assert self._hits is not None
-        attempts, leader = 0, None
+        attempts, leader, least_support = 0, None, 0.0
         candidates = votes.candidates(self._hits, most)
         # While a stream still shows the last frame's sheet, only one with clearly more votes can be the next page.
         followed = max((one.votes for one in candidates if one.sheet in self._followed), default=0)
@@ -153,22 +95,19 @@ class Search:
             if leader is None:
                 if candidate.votes < trust or attempts >= (5 if trust > 0.65 else 9):
                     break
-            elif candidate.support < max(
-                0.25 * leader.support, min(2.5, 0.8 * leader.support)
-            ) and candidate.votes < max(0.25 * leader.votes, 1.5):
+            elif candidate.support < least_support and candidate.votes < max(0.25 * leader.votes, 1.5):
                 continue
-            if not self.hearing.has_settled(candidate.sheet) and candidate.votes > 1.4 * self._tried.get(
-                candidate.sheet, 0
-            ):
+            has_gained = candidate.votes > 1.4 * self._tried.get(candidate.sheet, 0)
+            if has_gained and not self.hearing.has_settled(candidate.sheet):
                 attempts += 1
                 self._try(candidate)
             if leader is None and self.hearing.has_accepted(candidate.sheet):
-                leader = candidate
+                leader, least_support = candidate, max(0.25 * candidate.support, min(2.5, 0.8 * candidate.support))
 
     def _try(self, candidate: Candidate) -> None:
         is_retry = candidate.sheet in self._tried
         self._tried[candidate.sheet] = candidate.votes
-        self._spent += _COST_OF_A_TRY
+        self._scan.spent += _COST_OF_A_TRY
         most = 1 if candidate.votes < 2 and candidate.support < 3.5 else 2 if is_retry else 4
         for seeds in islice(seeding.attempts(candidate), most):
             evidence = self.hearing.try_seeds(candidate.sheet, seeds)
@@ -204,7 +143,9 @@ class Search:
         entries = crowds.entries(reading)
         side = self._pyramid.full_side / (max(aligned.preview.size) * aligned.magnification)
         rung = Rung(Kind.WORDS, WORDS_SIDE * side, window=0 if len(entries) else 200, thorough=True)
-        band, frames, in_photo = self._triangles(rung, self._tiles_under([member]) if len(entries) else None)
+        band, frames, in_photo = self._scan.triangles(
+            rung, self._scan.tiles_under([aligned.footprint]) if len(entries) else None
+        )
         gaps = np.abs(in_photo[:, :1] - entries[:, cells.LOCAL : cells.LOCAL + 2]).max(2).min(1, initial=np.inf)
         chosen = gaps < 30 * aligned.magnification
         chosen[:: 1 + len(chosen) // 60] = True  # so that each letter is listed, whatever its entries
@@ -221,9 +162,8 @@ class Search:
                 break
 
     def _cross_examine(self) -> None:
-        for verdict in [
-            one for one in self.hearing.accepted if self._crowd and one not in self._examined and one.is_print
-        ]:
+        waiting = [one for one in self.hearing.accepted if one not in self._examined] if self._crowd else []
+        for verdict in (one for one in waiting if one.is_print):
             self._examined.add(verdict)
             self.hearing.cross_examine(verdict, crowds.outdone(verdict.reading, self._crowd, self._collection.preview))
 
@@ -232,11 +172,11 @@ class Search:
         assert self._hits is not None
         first = self.hearing.accepted[0]
         sheet_side = max(first.alignment.preview.size) * first.alignment.magnification / self._pyramid.full_side
-        is_faint = self._hits.likeness[self._hits.sheets == first.sheet].sum() < 3.5
-        is_by_letters = rung.kind == Kind.WORDS and rung.side * sheet_side > 1.22 * WORDS_SIDE
-        if first.is_print and first.detail >= 30 and (is_faint or is_by_letters):
-            # So few hits could have passed a twin by, and a fuller page has no letters stored. Now the size at which
-            # words are stored is known.
+        if first.is_print and (extra := self._scan.extra_print(first.alignment)) is not None:
+            # Extra ink does not refute a sheet, but a fuller version of it may be in the index too.
+            self._climb(Rung(Kind.WORDS, WORDS_SIDE / sheet_side), tiles=extra)
+        if first.is_print and first.detail >= 30 and self._hits.likeness[self._hits.sheets == first.sheet].sum() < 3.5:
+            # So few hits could have passed a twin by. Now the size at which pages are stored is known.
             self._climb(Rung(Kind.WORDS, WORDS_SIDE / sheet_side, window=160))
         for sheet in crowds.same_layout(self._hits, first.sheet, first.alignment):
             if not self.hearing.has_settled(sheet):
@@ -256,12 +196,6 @@ class Search:
                 self._climb(wider, _NEAREST_AMONG_TIES)
             self._confirm(0, 32)
 
-    def _tiles_under(self, verdicts: Sequence[Verdict]) -> Array:
-        covered, to_tiles = np.zeros(self._tiles.shape, np.uint8), glance.SIDE / glance.TILE / self._pyramid.full_side
-        for verdict in verdicts:
-            cv2.fillConvexPoly(covered, np.rint(verdict.alignment.footprint * to_tiles - 0.5).astype(np.int32), 1)
-        return covered
-
     def _look_around(self, rung: Rung) -> None:
         """Looks for more items in what the accepted ones leave unexplained, for as long as it finds some."""
         for _ in range(6):
@@ -269,23 +203,16 @@ class Search:
             accepted = [one for tied in sightings for one in tied]
             if not accepted:
                 return
-            explained = self._tiles_under(accepted)
-            # Only where there is about as much detail as on what was found, and room for a fair part of another.
-            busy = self._tiles > 0.6 * cv2.mean(self._tiles, explained)[0]
             first = accepted[0].alignment
             words = first.preview.is_page and rung.kind == Kind.WORDS
-            if words:  # another page is about as light as this one, and a desk seldom is
-                light = cv2.resize(self._glance, explained.shape[::-1], interpolation=cv2.INTER_LINEAR)
-                busy &= cv2.dilate(light, None) > 0.62 * cv2.mean(light, explained)[0]  # type: ignore[call-overload]
-            rest = (busy & (cv2.dilate(explained, None) == 0)).view(np.uint8)  # type: ignore[call-overload]
-            rest = cv2.morphologyEx(rest, cv2.MORPH_OPEN, np.ones((3, 3), np.uint8))
-            if np.count_nonzero(rest) < 0.25 * np.count_nonzero(busy & (explained > 0)) / len(sightings) + 9:
+            rest = self._scan.unexplained([one.alignment.footprint for one in accepted], len(sightings), words)
+            if rest is None:
                 return
             item_side = max(first.preview.size) * first.magnification / self._pyramid.full_side
             side = min(1200, max(256, (200 if first.preview.is_page else 130) / item_side))
             side = min(WORDS_SIDE / item_side, 2400) if words else side
             self._hits = None
-            self._climb(Rung(rung.kind if words else Kind.PEAKS, side, spacing=260), unexplained=cv2.dilate(rest, None))  # type: ignore[call-overload]
+            self._climb(Rung(rung.kind if words else Kind.PEAKS, side, spacing=260), tiles=rest)
             assert self._hits is not None
             for candidate in votes.candidates(self._hits, 40):
                 if candidate.votes > 1.8 and all(one.sheet != candidate.sheet for one in accepted):
