@@ -88,7 +88,7 @@ class Scan:
     def extra_print(self, aligned: Alignment) -> Array | None:
         """Where a sheet is blank and the photo is about as busy as on its print, if that is a few lines' worth."""
         to_tiles = glance.SIDE / glance.TILE / self._pyramid.full_side
-        inked = np.zeros(self._tiles.shape, np.uint8)
+        inked: Array = np.zeros(self._tiles.shape, np.uint8)
         columns, rows = (aligned.cells[:, cells.LOCAL : cells.LOCAL + 2] * to_tiles).astype(np.intp).T
         inked[rows.clip(0, len(inked) - 1), columns.clip(0, inked.shape[1] - 1)] = 1
         reach = math.ceil(0.6 * cells.CELL * aligned.zoom * aligned.magnification * to_tiles)
