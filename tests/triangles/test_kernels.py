@@ -6,7 +6,7 @@ import pytest
 
 from snapspot.geometry import bending, mesh, placement
 from snapspot.methods.protocol import Segment
-from snapspot.methods.triangles import postings, seeding
+from snapspot.methods.triangles import lookup, postings, seeding
 from snapspot.methods.triangles.votes import Candidate
 from snapspot.vision import cells, codes, filters, landmarks
 from snapspot.vision.preview import Preview
@@ -170,17 +170,17 @@ def test_search_equals_brute_force_however_the_postings_are_cut_and_merged(seed)
 
     sheets = [{"codes": noisy(), "frames": rng.integers(0, 1 << 62, 60)} for _ in range(9)]
     wanted, prefix = np.arange(9) != seed, 3 + 2 * seed
-    keys = postings.probes(common, rng.random((60, codes.KEY_BITS), np.float32), prefix, 4)
+    keys = lookup.probes(common, rng.random((60, codes.KEY_BITS), np.float32), prefix, 4)
     weights = rng.integers(0, 1 << 64, (60, codes.WEIGHT_BITS, 2), np.uint64)
     query = {"codes": common, "weights": weights, "keys": keys, "shape": np.array([prefix, 3])}
     parts = [segment(sheets[a:b], range(a, b), wanted[a:b]) for a, b in ((0, 1), (1, 7), (7, 9))]
     merged = {}
     postings.merge(parts, lambda name, shape, kind: merged.setdefault(name, np.zeros(shape, kind)))
     numbers = np.flatnonzero(wanted)
-    whole = postings.search(Segment(merged, numbers, numbers * 7919 << 20, np.ones(8, bool)), query)
-    first, *others = (postings.search(part, query) for part in parts)
+    whole = lookup.search(Segment(merged, numbers, numbers * 7919 << 20, np.ones(8, bool)), query)
+    first, *others = (lookup.search(part, query) for part in parts)
     for other in others:
-        postings.fold(first["hits"], other["hits"])
+        lookup.fold(first["hits"], other["hits"])
     assert (first["hits"] == whole["hits"]).all()
 
     stored = np.concatenate([sheets[number]["codes"] for number in numbers])
@@ -191,9 +191,9 @@ def test_search_equals_brute_force_however_the_postings_are_cut_and_merged(seed)
             for bits in (flips[:, None] & weights[row], weights[row])
         )
         distances = weighed * ((220 << 16) // (whole_weight - 6)) + (1 << 15) >> 16
-        distances = np.sort(distances[distances <= postings.FARTHEST])
-        assert (whole["hits"][row, : len(distances), postings.ORDER] >> 56).tolist() == distances[:3].tolist()
-        assert whole["odds"][row] == postings.ODDS[distances].sum()
+        distances = np.sort(distances[distances <= lookup.FARTHEST])
+        assert (whole["hits"][row, : len(distances), lookup.ORDER] >> 56).tolist() == distances[:3].tolist()
+        assert whole["odds"][row] == lookup.ODDS[distances].sum()
 
 
 @pytest.mark.parametrize(("ink", "error"), [(0, 43), (180, 9)])

@@ -11,7 +11,7 @@ import numpy as np
 from snapspot.arrays import Arrays, Pixels
 from snapspot.media.photo import Photo
 from snapspot.methods.protocol import Allocate, Collection, Description, Finding, Method, Placement, Segment
-from snapspot.methods.triangles import postings, sheets
+from snapspot.methods.triangles import lookup, postings, sheets
 from snapspot.methods.triangles.search import Search
 from snapspot.vision import codes
 
@@ -46,7 +46,7 @@ class Triangles(Method[TrianglesParameters]):
         postings.merge(segments, allocate)
 
     def search(self, segment: Segment, query: Arrays) -> Arrays:
-        return postings.search(segment, query)
+        return lookup.search(segment, query)
 
     def find(self, photo: Photo, collection: Collection, previous: Sequence[Placement] = ()) -> Finding:
         finding = Search(photo, collection, self._encoder).run(previous)

@@ -11,7 +11,7 @@ from snapspot.media.photo import Photo
 from snapspot.methods.confirmation import Hearing
 from snapspot.methods.confirmation.rules import Verdict
 from snapspot.methods.protocol import Collection, Finding, Placement
-from snapspot.methods.triangles import crowds, postings, seeding, votes
+from snapspot.methods.triangles import crowds, lookup, seeding, votes
 from snapspot.methods.triangles.rungs import Rung, ladder
 from snapspot.methods.triangles.scan import Scan
 from snapspot.methods.triangles.sheets import LETTERS_SIDE, WORDS_SIDE
@@ -29,8 +29,8 @@ _PATIENCE, _PATIENCE_WITH_TEXT = 24000, 5000
 class Search:
     def __init__(self, photo: Photo, collection: Collection, encoder: Encoder) -> None:
         self._collection, self._encoder = collection, encoder
-        self._prefix = postings.prefix_length(collection.size)
-        word_postings, all_postings = postings.census(collection)
+        self._prefix = lookup.prefix_length(collection.size)
+        word_postings, all_postings = lookup.census(collection)
         self._has_words = word_postings > 0
         self._mostly_pages = word_postings > 0.1 * all_postings
         self.hearing = Hearing(photo, collection, self._mostly_pages)
@@ -75,7 +75,7 @@ class Search:
         found = self._encoder.encode(band, frames, rung.kind)
         is_close_up = rung.kind == Kind.WORDS and rung.side < 400 and rung.thorough
         probes = 16 if len(frames) <= (500 if is_close_up else 100) else 6
-        keys = postings.probes(found.bits, found.margins, self._prefix, probes)
+        keys = lookup.probes(found.bits, found.margins, self._prefix, probes)
         return {"codes": found.bits, "weights": found.weights, "keys": keys, "shape": np.array([self._prefix, nearest])}
 
     def _climb(self, rung: Rung, nearest: int = _NEAREST, tiles: Array | None = None) -> None:

@@ -7,8 +7,8 @@ import numpy as np
 
 from snapspot.arrays import Array, Arrays
 from snapspot.compiled import inner, kernel
-from snapspot.methods.triangles import postings
-from snapspot.methods.triangles.postings import FRAME, NO_HIT, ODDS, ORDER, SHEET
+from snapspot.methods.triangles import lookup, postings
+from snapspot.methods.triangles.lookup import FRAME, NO_HIT, ODDS, ORDER, SHEET
 
 _CHANCE = float(ODDS[24])
 """A lone hit at this distance is as likely chance as not."""
@@ -58,7 +58,7 @@ def weigh(frames: Array, results: list[Arrays]) -> Hits:
     hits, odds = results[0]["hits"], results[0]["odds"]
     for result in results[1:]:
         hits, odds = hits.copy(), odds + result["odds"]
-        postings.fold(hits, result["hits"])
+        lookup.fold(hits, result["hits"])
     return Hits(*_weigh(frames, hits, odds))
 
 
