@@ -37,7 +37,11 @@ def edge_strengths(grey: Pixels) -> tuple[float, float]:
     """The strongest steps in brightness over eight pixels and over one. Blur lowers the second alone."""
     soft = cv2.blur(grey, (2, 2))
     coarse, fine = (cv2.morphologyEx(soft, cv2.MORPH_GRADIENT, np.ones((size, size), np.uint8)) for size in (9, 2))
-    return float(np.quantile(coarse[::2, ::2], 0.995)) / 2, float(np.quantile(fine[::2, ::2], 0.995)) / 2
+    return _nearly_largest(coarse) / 2, _nearly_largest(fine) / 2
+
+
+def _nearly_largest(values: Pixels) -> int:
+    return int(np.searchsorted(cv2.calcHist([values], [0], None, [256], [0, 256]).cumsum(), 0.995 * values.size))
 
 
 def busiest(tiles: Array, across: float) -> tuple[float, float]:

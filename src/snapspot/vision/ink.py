@@ -36,7 +36,7 @@ class Reading:
     def survey(self, wanted: Array, good: float) -> None:
         aligned = self.alignment
         # A flat page needs few anchors, and each prediction visits them all.
-        step = 1 + aligned.anchors.shape[1] // 100 if aligned.bend < 1 else 1
+        step = 1 + aligned.anchors.shape[1] // 64 if aligned.bend < 1 else 1
         anchors = np.ascontiguousarray(aligned.anchors[:, ::step])
         growth.survey(self.level, float(self.zoom), *self.photo, wanted, anchors, aligned.to_sheet, good, 3)
 

@@ -79,7 +79,7 @@ def compare(reading: Reading, colour: Callable[[], Pixels]) -> Strokes:
     # A whole block of other print has no neighbours that agree, and may be pale. It is held against the rest instead.
     foreign = (own[:, LIKENESS] < likeness - 0.4) & (boldness > 0.6) & (np.abs(own[:, SHADE] - 1) < 0.12)
     foreign &= own[:, PRESENCE] < 0.5 * median(measured[sample, PRESENCE])
-    in_blocks = max(0, np.count_nonzero(foreign) - 0.05 * inked) * (aligned.bend < 1.5)
+    in_blocks = max(0, np.count_nonzero(foreign) - 0.09 * inked) * (aligned.bend < 1.5)
     if lacking.sum() < 1:
         return Strokes(inked, in_blocks, 0, likeness, jitter)
 

@@ -139,7 +139,7 @@ def _search(
                     distance = uint64(distances[k])
                     summed += _ODDS_OR_NONE[distance]
                     if int64(distance) <= limit:
-                        prefetch(owners.ctypes.data + uint64(4 * (start + k)))
+                        prefetch(owners.ctypes.data + uint64(owners.itemsize * (start + k)))
                         prefetch(frames.ctypes.data + uint64(8 * (start + k)))
                         near[0, count], near[1, count], count = start + k, distance, count + 1
                         seen[distance], within = seen[distance] + 1, within + 1

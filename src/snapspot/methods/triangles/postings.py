@@ -43,7 +43,9 @@ def lies_at(frame: int, place: Array) -> bool:
 
 def build(sheets: Sequence[Arrays]) -> Arrays:
     codes, frames = (np.concatenate([sheet[name] for sheet in sheets]) for name in ("codes", "frames"))
-    owners = np.repeat(np.arange(len(sheets), dtype=np.uint32), [len(sheet["frames"]) for sheet in sheets])
+    owners = np.repeat(
+        np.arange(len(sheets), dtype=_owner_type(len(sheets))), [len(sheet["frames"]) for sheet in sheets]
+    )
     order = np.argsort(codes[:, 0])
     starts = np.zeros(_directory_size(len(codes)), np.int64)
     _count(codes, owners, np.arange(len(sheets)), starts)
@@ -66,10 +68,14 @@ def merge(segments: Sequence[Segment], allocate: Allocate) -> None:
         _count(*part, starts)
     np.cumsum(starts, out=starts)
     allocate("starts", starts.shape, np.int64)[:] = starts
-    merged = allocate("codes", (size, 2), np.uint64), allocate("owners", (size,), np.uint32)
+    merged = allocate("codes", (size, 2), np.uint64), allocate("owners", (size,), _owner_type(firsts[-1]))
     frames = allocate("frames", (size,), np.int64)
     for part, segment in zip(parts, segments, strict=True):
         _scatter(*part, segment.arrays["frames"], starts, *map(np.asarray, (*merged, frames)))
+
+
+def _owner_type(sheets: int) -> type:
+    return np.uint16 if sheets <= 1 << 16 else np.uint32
 
 
 def _directory_size(postings: int) -> int:

@@ -22,7 +22,7 @@ from snapspot.vision.codes import Encoder, Kind
 _NEAREST, _NEAREST_AMONG_TIES = 6, 48
 _COST_OF_A_TRY = 150
 """In triangles looked up."""
-_PATIENCE, _PATIENCE_WITH_TEXT = 24000, 5000
+_PATIENCE, _PATIENCE_WITH_TEXT = 24000, 7800
 """Triangles to look up before giving up. Clear text that matches nothing is soon known to be absent."""
 
 
@@ -57,8 +57,8 @@ class Search:
                 doubts += 1
                 if doubts > 2 or any(one.is_sure for one in self.hearing.accepted):
                     break
-            if text_side and step == 1:
-                patience = _PATIENCE_WITH_TEXT * (1 if self._scan.spent > 750 and text_side > 400 else 2.7)
+            if text_side and step == 0:  # dense prose has the most triangles, and the steadiest
+                patience = _PATIENCE_WITH_TEXT * (1 if self._scan.spent > 180 and text_side > 400 else 1.7)
             if self._scan.spent > patience:
                 break
         if self.hearing.accepted:
