@@ -59,7 +59,7 @@ def read(alignment: Alignment) -> Reading:
             reading.level = level
             break
         reading.typical, level = typical, reading.level
-        if typical > 0.93 or sigma is None:
+        if typical > 0.915 or sigma is None:
             break
         reading.level = _soften(sharp, box, sigma)
         cells.measure(reading.level, probe)

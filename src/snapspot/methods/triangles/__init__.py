@@ -55,7 +55,7 @@ class Triangles(Method[TrianglesParameters]):
     def _find_mirrored(self, photo: Photo, collection: Collection) -> Finding | None:
         """Webcams mirror their frames. Only print and rich pictures count: a left-hand sofa is not a right-hand one."""
         search = Search(Mirrored(photo), collection, self._encoder)
-        finding = search.run(most_rungs=2)
+        finding = search.run(briefly=True)
         if not finding.sightings or min(one.texture for one in search.hearing.accepted) < 16:
             return None
         mirror = np.array([[-1, 0, photo.size[0]], [0, 1, 0], [0, 0, 1]])

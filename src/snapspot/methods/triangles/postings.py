@@ -43,7 +43,7 @@ def lies_at(frame: int, place: Array) -> bool:
 
 def build(sheets: Sequence[Arrays]) -> Arrays:
     codes, frames = (np.concatenate([sheet[name] for sheet in sheets]) for name in ("codes", "frames"))
-    owners = np.repeat(
+    owners: Array = np.repeat(
         np.arange(len(sheets), dtype=_owner_type(len(sheets))), [len(sheet["frames"]) for sheet in sheets]
     )
     order = np.argsort(codes[:, 0])

@@ -22,7 +22,7 @@ from snapspot.vision.codes import Encoder, Kind
 _NEAREST, _NEAREST_AMONG_TIES = 6, 48
 _COST_OF_A_TRY = 150
 """In triangles looked up."""
-_PATIENCE, _PATIENCE_WITH_TEXT = 24000, 7800
+_PATIENCE, _PATIENCE_WITH_TEXT = 24000, 5800
 """Triangles to look up before giving up. Clear text that matches nothing is soon known to be absent."""
 
 
@@ -42,13 +42,13 @@ class Search:
         self._examined: set[Verdict] = set()
         self._followed: set[int] = set()
 
-    def run(self, previous: Sequence[Placement] = (), most_rungs: int | None = None) -> Finding:
+    def run(self, previous: Sequence[Placement] = (), briefly: bool = False) -> Finding:
         for placement in previous:
             self.hearing.try_placement(placement.sheet, placement.homography)
         self._followed = {one.sheet for one in self.hearing.accepted if one.is_sure}
         text_side = self._scan.text_side() if self._mostly_pages else None
         doubts, patience = 0, float(_PATIENCE)
-        for step, rung in enumerate(islice(ladder(self._has_words, self._mostly_pages, text_side), most_rungs)):
+        for step, rung in enumerate(ladder(self._has_words, self._mostly_pages, text_side)):
             self._climb(rung)
             self._confirm(rung.trust)
             self._search_crowd()
@@ -58,8 +58,8 @@ class Search:
                 if doubts > 2 or any(one.is_sure for one in self.hearing.accepted):
                     break
             if text_side and step == 0:  # dense prose has the most triangles, and the steadiest
-                patience = _PATIENCE_WITH_TEXT * (1 if self._scan.spent > 180 and text_side > 400 else 1.7)
-            if self._scan.spent > patience:
+                patience = _PATIENCE_WITH_TEXT * (1 if self._scan.spent > 170 and text_side > 400 else 1.9)
+            if self._scan.spent > patience or (briefly and (step or patience == _PATIENCE_WITH_TEXT)):
                 break
         if self.hearing.accepted:
             if len(self._followed) < len(self.hearing.accepted):

@@ -93,7 +93,7 @@ def _weigh(frames: Array, hits: Array, odds: Array) -> tuple[Array, Array, Array
 
 def candidates(hits: Hits, most: int) -> list[Candidate]:
     """The `most` sheets with the most votes, best first by the votes that agree."""
-    sheets, scores, groups, ties = _candidates(*hits, max(most, min(len(hits.sheets) // 40, 100)))
+    sheets, scores, groups, ties = _candidates(*hits, max(most, min(len(hits.sheets) // 60, 40)))
     best = np.lexsort((ties, -scores[:, 0]))[:most]
     sheets, scores, groups = sheets[best].tolist(), scores[best].tolist(), groups[best]
     on_sheet = postings.unpack_frames(hits.on_sheet[groups.ravel()]).reshape(*groups.shape, 3, 2)
