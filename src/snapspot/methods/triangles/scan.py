@@ -91,9 +91,11 @@ class Scan:
         inked: Array = np.zeros(self._tiles.shape, np.uint8)
         columns, rows = (aligned.cells[:, cells.LOCAL : cells.LOCAL + 2] * to_tiles).astype(np.intp).T
         inked[rows.clip(0, len(inked) - 1), columns.clip(0, inked.shape[1] - 1)] = 1
-        reach = math.ceil(0.6 * cells.CELL * aligned.zoom * aligned.magnification * to_tiles)
+        widest_step = float(np.abs(aligned.cells[:, cells.LOCAL + 2 : cells.LOCAL + 6]).max())  # on the near side
+        reach = math.ceil(0.65 * cells.CELL * widest_step * to_tiles)
         near = cv2.dilate(inked, _AROUND, iterations=reach)
-        inside = cv2.erode(self.tiles_under([aligned.footprint]), _AROUND, iterations=2)
+        margin = 2 + min(round(aligned.bend / 2), 4)  # the desk shows where paper curls away
+        inside = cv2.erode(self.tiles_under([aligned.footprint]), _AROUND, iterations=margin, borderValue=(0,))
         extra = (inside > near) & (self._tiles > 0.8 * cv2.mean(self._tiles, inked)[0])
         return cv2.dilate(extra.view(np.uint8), _AROUND, iterations=2) if np.count_nonzero(extra) >= 12 else None
 
