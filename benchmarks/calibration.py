@@ -25,7 +25,7 @@ def main():
             for verdict in evaluate(index, read_truth(truth)).verdicts:
                 if verdict.answer.status == "found":
                     match = min(verdict.answer.matches, key=lambda match: match.confidence)
-                    kind = "rich" if index.item(match.id).rating >= 0.97 or match.page else "sparse"
+                    kind = "rich" if index.item(match.id).rating >= 1 or match.page else "sparse"
                     claims.append((kind, match.confidence, not verdict.wrong))
     for kind in ("sparse", "rich"):
         for low, high in pairwise(BANDS):
