@@ -1,7 +1,7 @@
 """Sixteen float32 numbers that a kernel treats as one.
 
 Numba vectorises long loops by itself, but not the short ones over a cell's sixteen pixels. LLVM maps these to
-whatever registers the processor has. `+`, `-`, `*` and `/` work lane by lane, also with a plain number.
+whatever registers the processor has. `+`, `-` and `*` work lane by lane, also with a plain number.
 """
 
 import operator
@@ -124,4 +124,3 @@ def _define(instruction: str, *operators: Callable[..., Any]) -> None:
 _define("fadd", operator.add, operator.iadd)
 _define("fsub", operator.sub, operator.isub)
 _define("fmul", operator.mul, operator.imul)
-_define("fdiv", operator.truediv)

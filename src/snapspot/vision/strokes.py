@@ -68,7 +68,6 @@ def compare(reading: Reading, colour: Callable[[], Pixels]) -> Strokes:
     faintest = max(1.6 * FAINTEST, median(measured[sample, STRENGTH]) * min(4 * (0.9 - likeness), 0.6))
     lacking = unlike.clip(0, 1) * absent.clip(0, 1) * (own[:, STRENGTH] > faintest)
     # Toner that shines, or has rubbed off, is faint but still alike. Other ink is not faint, and none is not alike.
-
     lacking *= 1 - ((0.65 - boldness) / 0.15).clip(0, 1) * ((own[:, LIKENESS] - 0.3) / 0.15).clip(0, 1)
     if aligned.preview.has_four_greys:  # which garble print that is tiny and pale
         sharp = aligned.preview.level(reading.zoom, soft=False)
