@@ -215,7 +215,7 @@ def cores(index, options):
                     connection.find(photo)
 
         with serving(index, how_many) as (_, port), ThreadPoolExecutor(8) as clients:
-            client(0)
+            list(clients.map(client, range(0, 32, 8)))  # to load each process's kernels
             started = time.perf_counter()
             list(clients.map(client, range(0, 32, 4)))
             return 8 * 48 / (time.perf_counter() - started)
@@ -256,11 +256,11 @@ def load(index, options):
     def report(requests):
         keys = "adds", "removes", "server errors", "overloads", "refused", "wrong", "missed"
         counts = ", ".join(f"{outcomes.count(key)} {key}" for key in keys)
-        memory = server.memory_info()
-        mapped = getattr(memory, "shared", 0)  # libraries and segments, which only Linux counts apart
+        memories = [process.memory_info() for process in (server, *server.children())]
+        mapped = sum(getattr(one, "shared", 0) for one in memories)  # libraries and segments; Linux counts them apart
         print(
             f"load, {requests} requests: {counts}; "
-            f"{(memory.rss - mapped) / 2**20:.0f} MB anonymous, {mapped / 2**20:.0f} MB mapped"
+            f"{(sum(one.rss for one in memories) - mapped) / 2**20:.0f} MB anonymous in {len(memories)} processes"
         )
 
     with serving(index, len(CORES)) as (server, port), ThreadPoolExecutor(CLIENTS) as clients:

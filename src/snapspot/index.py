@@ -50,7 +50,7 @@ class Index:
         cluster: str | None = None,
     ) -> None:
         folder = self._folder = Folder(path)
-        self.path = folder.path
+        self.path, self.cluster = folder.path, cluster
         self._choice = Choice(method, dict(parameters or {}))
         with folder.explaining_errors():
             if not folder.is_claimed() and not create:

@@ -82,21 +82,31 @@ class Tracker:
     def __init__(
         self, index: "Index", *, top: int | None = None, where: Mapping[str, str] | None = None, text: bool = False
     ) -> None:
-        self._index, self._top, self._where, self._text = index, top, where, text
+        self._index, self._stream = index, Stream(top=top, where=where, text=text)
+
+    def update(self, frame: PhotoInput, name: str = "frame") -> LiveAnswer:
+        """Takes the next frame. An unreadable one raises MediaError and changes nothing."""
+        return self._stream.update(self._index, frame, name)
+
+
+class Stream:
+    """What a Tracker remembers. It holds no index, so it can go to another process with its next frame."""
+
+    def __init__(self, *, top: int | None, where: Mapping[str, str] | None, text: bool) -> None:
+        self._top, self._where, self._text = top, where, text
         self._sharpness: deque[float] = deque(maxlen=3)  # their median lets two frames in a row be skipped
         self._shown: Answer | None = None
         self._recent: deque[Answer] = deque(maxlen=PATIENCE)
         self._misses = 0  # frames since the last one that agreed with what is shown
 
-    def update(self, frame: PhotoInput, name: str = "frame") -> LiveAnswer:
-        """Takes the next frame. An unreadable one raises MediaError and changes nothing."""
+    def update(self, index: "Index", frame: PhotoInput, name: str = "frame") -> LiveAnswer:
         started = clock.now()
         photo = open_photo(frame)
         held = self._is_blurred(photo) and self._shown is not None
         if held:
             self._misses = max(self._misses, 1)  # the page may have been turned behind the blur
         else:
-            held = not self._vote(self._index.find(photo, where=self._where, text=self._text, previous=self._hint()))
+            held = not self._vote(index.find(photo, where=self._where, text=self._text, previous=self._hint()))
         assert self._shown is not None
         shown = replace(
             self._shown,

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from websockets.exceptions import InvalidStatus
 
-from snapspot.server import guard, search, tokens
+from snapspot.server import guard, looking, tokens
 from snapspot.server.limits import VisitorLimits, client_key
 from snapspot.server.views import without_paths
 from tests.server.conftest import BEARER, BOOK, TOKEN, page_photo
@@ -104,7 +104,7 @@ def test_visitors_may_do_nothing_but_search(start, original, monkeypatch):
     assert refusal(server, "?text=true", headers={}) == 403
     assert status(headers={"Origin": SHOP}) == 403
     assert status(content=(original / "files" / BOOK).read_bytes()) == 422
-    monkeypatch.setattr(search, "MAX_VISITOR_PIXELS", 1_000_000)
+    monkeypatch.setattr(looking, "MAX_VISITOR_PIXELS", 1_000_000)
     assert status() == 413
 
 

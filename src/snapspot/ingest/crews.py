@@ -1,9 +1,6 @@
 """Who does the work of an `add` on this machine: worker processes, or threads for a few pictures."""
 
-import json
-import os
 import pickle
-import subprocess
 import sys
 import threading
 import time
@@ -12,9 +9,9 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 from queue import LifoQueue
-from typing import IO, Any, Protocol, cast
+from typing import Any, Protocol, cast
 
-from snapspot.cores import ONE_THREAD, usable_cores
+from snapspot.cores import usable_cores
 from snapspot.errors import MediaError, SnapspotError, UsageError
 from snapspot.ingest.reading import Chunk, Numbered, Renderer, Task, build_segment
 from snapspot.ingest.sources import size_in
@@ -23,14 +20,10 @@ from snapspot.media.files import kind_of, read_head
 from snapspot.methods.protocol import Method
 from snapspot.store.arrayfile import StoredFile
 from snapspot.store.records import Source
+from snapspot.workers import Worker, WorkerEndedError
 
 _FEW_PICTURES, _FEW_BYTES = 32, 32 << 20
 _WATCHDOG_STATUS = 1
-# Not multiprocessing: its spawned workers run the user's script again, unless that has a __main__ guard.
-_START_WORKER = (
-    "import gc, json, sys; gc.disable(); sys.path[:] = json.loads(sys.argv[1]); "
-    "from snapspot.ingest.worker import main; main()"
-)
 
 
 class Crew(Protocol):
@@ -89,8 +82,8 @@ class _Processes(Threads):
     def __init__(self, method: Method[Any], size: int) -> None:
         super().__init__(method, size)
         self._pickled_method = pickle.dumps(method, protocol=5)
-        self._idle: LifoQueue[subprocess.Popen[bytes] | None] = LifoQueue()
-        self._workers: list[subprocess.Popen[bytes]] = []
+        self._idle: LifoQueue[Worker | None] = LifoQueue()
+        self._workers: list[Worker] = []
         self._starting = threading.Lock()
         self._is_closed = False
         for _ in range(size):
@@ -103,7 +96,7 @@ class _Processes(Threads):
             worker.kill()
         super().close()
         for worker in self._workers:
-            _reap(worker)
+            worker.reap()
 
     def _run(self, task: Task) -> Chunk | Exception:
         worker = self._idle.get()
@@ -112,46 +105,22 @@ class _Processes(Threads):
                 worker = worker or self._start()
                 started = time.monotonic()
                 try:
-                    return cast(Chunk | Exception, _ask(worker, pickle.dumps(task)))
-                except (EOFError, OSError, pickle.UnpicklingError):
-                    _reap(worker)
-                    status, worker = worker.returncode, None
-                    if status == _WATCHDOG_STATUS and time.monotonic() - started >= task.timeout:
+                    return cast(Chunk | Exception, worker.ask(pickle.dumps(task)))
+                except WorkerEndedError as ended:
+                    worker = None
+                    if ended.status == _WATCHDOG_STATUS and time.monotonic() - started >= task.timeout:
                         return MediaError(f"the renderer hung on it: a page took more than {task.timeout:g} seconds")
             return MediaError("the renderer crashed on it")
         finally:
             self._idle.put(worker)
 
-    def _start(self) -> subprocess.Popen[bytes]:
+    def _start(self) -> Worker:
         for _ in range(2):
             with self._starting:
                 if self._is_closed:
                     break
-                # In a group of its own, so that Ctrl-C reaches the parent alone, which may want to finish.
-                worker = subprocess.Popen(
-                    [sys.executable, "-P", "-c", _START_WORKER, json.dumps([*map(str, sys.path)])],
-                    stdin=subprocess.PIPE,
-                    stdout=subprocess.PIPE,
-                    env=os.environ | ONE_THREAD,
-                    start_new_session=True,
-                    creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
-                )
-                self._workers.append(worker)
-            with suppress(EOFError, OSError):
-                _ask(worker, self._pickled_method)
+                self._workers.append(worker := Worker(attempt.__module__))
+            with suppress(WorkerEndedError):
+                worker.ask(self._pickled_method)
                 return worker
         raise SnapspotError(f"a worker process could not be started with {sys.executable}")
-
-
-def _ask(worker: subprocess.Popen[bytes], message: bytes) -> Any:
-    tasks, results = cast(IO[bytes], worker.stdin), cast(IO[bytes], worker.stdout)
-    tasks.write(message)
-    tasks.flush()
-    return pickle.load(results)
-
-
-def _reap(worker: subprocess.Popen[bytes]) -> None:
-    for pipe in (worker.stdin, worker.stdout):
-        with suppress(OSError):
-            cast(IO[bytes], pipe).close()
-    worker.wait()

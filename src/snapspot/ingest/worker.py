@@ -1,17 +1,14 @@
-"""A worker process: tasks come pickled on standard input, and their results leave on standard output."""
+"""What a worker process of an `add` runs."""
 
-import gc
-import os
-import pickle
-import sys
 import traceback
-from contextlib import suppress
+from functools import partial
 
 import cv2
 
 from snapspot.errors import MediaError, SnapspotError
 from snapspot.ingest.reading import Chunk, Renderer, Task
 from snapspot.media.limits import cap_memory
+from snapspot.workers import serve
 
 
 def attempt(renderer: Renderer, task: Task) -> Chunk | Exception:
@@ -29,16 +26,6 @@ def attempt(renderer: Renderer, task: Task) -> Chunk | Exception:
 
 
 def main() -> None:
-    tasks, results = sys.stdin.buffer, os.fdopen(os.dup(1), "wb")
-    os.dup2(2, 1)  # what a library prints must not get among the results
     cv2.setNumThreads(1)
     cap_memory()
-    with suppress(EOFError, BrokenPipeError, pickle.UnpicklingError):  # the parent has finished, or was killed
-        renderer, result = Renderer(pickle.load(tasks), may_exit=True), None
-        gc.freeze()  # what the imports made lives until exit, so the collector was off for them
-        gc.enable()
-        while True:
-            pickle.dump(result, results, protocol=5)
-            results.flush()
-            result = attempt(renderer, pickle.load(tasks))
-    os._exit(0)
+    serve(lambda method: partial(attempt, Renderer(method, may_exit=True)))

@@ -48,6 +48,7 @@ def create_app(index: Index, settings: Settings) -> FastAPI:
         yield
         for lane in service.lanes:
             lane.finish()
+        service.searchers.close()
 
     app = FastAPI(
         title="snapspot",

@@ -8,12 +8,15 @@ import threading
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import cast
 
 import uvicorn
+from fastapi import FastAPI
 
 from snapspot.errors import SnapspotError, UsageError
 from snapspot.index import Index
 from snapspot.server.app import create_app
+from snapspot.server.service import Service
 from snapspot.server.settings import MEGABYTE, Settings
 
 MAX_FRAME = 4 * MEGABYTE
@@ -72,14 +75,16 @@ def run(index: Index, settings: Settings, listener: socket.socket, tls: Tls | No
     """Returns after Ctrl-C or SIGTERM, once the requests that were accepted are answered."""
     # Uvicorn raises the signal again when it is done. As an exception, it lets the caller close the index.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    warming = threading.Thread(target=_warm_up, args=[index])
+    server = make_server(index, settings, tls)
+    warming = threading.Thread(target=_warm_up, args=[cast(FastAPI, server.config.app).state.service])
     with suppress(KeyboardInterrupt):
         warming.start()
-        make_server(index, settings, tls).run([listener])
+        server.run([listener])
     warming.join()
 
 
-def _warm_up(index: Index) -> None:
+def _warm_up(service: Service) -> None:
     """Whatever is wrong with the index, the first request will report it."""
     with suppress(SnapspotError):
-        index.warm_up()
+        service.index.warm_up()
+        service.searchers.grow()

@@ -1,10 +1,11 @@
 """Routes that answer photos and camera frames."""
 
 import asyncio
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 from fastapi import APIRouter, Depends, Query, Request, WebSocket, WebSocketDisconnect
 from starlette.datastructures import UploadFile
@@ -15,15 +16,16 @@ from starlette.responses import JSONResponse
 from snapspot.answer import Answer
 from snapspot.cli.options import key_values
 from snapspot.errors import MediaError
-from snapspot.live import Tracker
-from snapspot.media import files
-from snapspot.media.photo import Photo, open_photo
-from snapspot.server import schemas
+from snapspot.index import Index
+from snapspot.live import Stream
+from snapspot.server import looking, schemas
 from snapspot.server.failures import as_http, failure_body
 from snapspot.server.service import Service, ServiceOf
 from snapspot.server.views import file_name, owner_view, visitor_view
 
-MAX_VISITOR_PIXELS = 64_000_000
+Given = TypeVar("Given")
+Result = TypeVar("Result")
+
 IDLE_SECONDS = 60
 
 router = APIRouter(prefix="/v1", tags=["search"])
@@ -46,12 +48,10 @@ class Search:
     visitor: str | None
     options: dict[str, Any]
 
-    def open(self, content: bytes) -> Photo:
-        if self.visitor is None:
-            return open_photo(content)
-        if files.still_kind(content[: files.HEAD_BYTES]) == "PDF":
-            raise MediaError("send a picture, not a PDF")  # strangers do not get to run the renderer
-        return open_photo(content, max_pixels=MAX_VISITOR_PIXELS)
+    async def run(self, look: Callable[[bytes, bool, Given, Index], Result], content: bytes, given: Given) -> Result:
+        is_visitor = self.visitor is not None
+        work = partial(look, content, is_visitor, given)
+        return await self.service.searches.run(partial(self.service.searchers.run, work), is_visitor)
 
     def view(self, kind: str, answer: Answer) -> dict[str, Any]:
         self.service.metrics.count_answer(kind, answer)
@@ -79,10 +79,7 @@ SearchOf = Annotated[Search, Depends(_search)]
 async def find(request: Request, search: SearchOf) -> JSONResponse:
     """Answers one photo, sent as the body or as the multipart field `photo`. It is not kept."""
     name, content = await _photo_in(request)
-    index = search.service.index
-    answer = await search.service.searches.run(
-        lambda: index.find(search.open(content), name=name, **search.options), search.visitor is not None
-    )
+    answer = await search.run(looking.at_photo, content, search.options | {"name": name})
     return JSONResponse(search.view("photo", answer))
 
 
@@ -99,7 +96,7 @@ async def _photo_in(request: Request) -> tuple[str, bytes]:
 @router.websocket("/live")
 async def live(socket: WebSocket, search: SearchOf) -> None:
     """Each binary message is a frame, and gets one JSON message back."""
-    tracker = Tracker(search.service.index, **search.options)
+    stream = Stream(**search.options)
     await socket.accept()
     with suppress(WebSocketDisconnect):
         while True:
@@ -110,21 +107,19 @@ async def live(socket: WebSocket, search: SearchOf) -> None:
                 return await socket.close(reason="no frames")
             if message["type"] == "websocket.disconnect":
                 return
-            await socket.send_json(await _answer_frame(search, tracker, message.get("bytes")))
+            reply, stream = await _answer_frame(search, stream, message.get("bytes"))
+            await socket.send_json(reply)
 
 
-async def _answer_frame(search: Search, tracker: Tracker, frame: bytes | None) -> dict[str, Any]:
-    def update(content: bytes) -> Answer:
-        return tracker.update(search.open(content))
-
+async def _answer_frame(search: Search, stream: Stream, frame: bytes | None) -> tuple[dict[str, Any], Stream]:
     # A camera waits for its answer, so a late one is all it takes to slow it down.
     while search.visitor is not None and (wait := search.service.visitors.take_turn(search.visitor)):
         await asyncio.sleep(wait)
     try:
         if frame is None:
             raise MediaError("send each frame as a binary message")
-        answer = await search.service.searches.run(partial(update, frame), search.visitor is not None)
-        return search.view("frame", answer)
+        answer, stream = await search.run(looking.at_frame, frame, stream)
+        return search.view("frame", answer), stream
     except Exception as error:
         failure = as_http(error)
-        return {**failure_body(failure), "code": failure.status_code}
+        return {**failure_body(failure), "code": failure.status_code}, stream

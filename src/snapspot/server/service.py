@@ -6,6 +6,7 @@ from fastapi import Depends
 from starlette.requests import HTTPConnection
 
 from snapspot.index import Index
+from snapspot.searchers import Searchers
 from snapspot.server.limits import Capacity, Lane, VisitorLimits
 from snapspot.server.metrics import Metrics
 from snapspot.server.schemas import Progress
@@ -20,6 +21,7 @@ class Service:
         self.keys = Keys(settings.token)
         self.visitors = VisitorLimits(settings.public_rate)
         self.searches = Lane("search", settings.jobs, places=32 + 8 * settings.jobs, longest_wait=5)
+        self.searchers = Searchers(index, settings.jobs)
         self.reads = Lane("read", 2, places=256, longest_wait=10)
         self.writes = Lane("write", 1, places=32)
         self.surveys = Lane("survey", 1, places=4)
