@@ -1,22 +1,26 @@
 """Sixteen float32 numbers that a kernel treats as one.
 
 Numba vectorises long loops by itself, but not the short ones over a cell's sixteen pixels. LLVM maps these to
-whatever registers the processor has. `+`, `-` and `*` work lane by lane, also with a plain number.
+whatever registers the processor has. `+`, `-`, `*` and `/` work lane by lane, also with a plain number.
 """
 
 import operator
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
+from snapspot.arrays import Array
+
 WIDTH = 16
 Lanes: TypeAlias = Any
 
 _FLOATS = ir.VectorType(ir.FloatType(), WIDTH)
+_BYTES = ir.VectorType(ir.IntType(8), WIDTH)
 _FLAGS = "contract", "reassoc", "arcp", "nsz"
 
 
@@ -36,9 +40,17 @@ def _spread(context: Any, builder: Any, value: Any, kind: Any) -> Any:
     return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), WIDTH)(None))
 
 
-def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+def aligned(values: Array) -> Array:
+    """A float32 copy that starts on a cache line, so that no load straddles two."""
+    room = np.empty(values.size + WIDTH, np.float32)
+    copy = room[-room.ctypes.data // 4 % WIDTH :][: values.size].reshape(values.shape)
+    copy[...] = values
+    return copy
+
+
+def _address(context: Any, builder: Any, signature: Any, arguments: Any, kind: Any = _FLOATS) -> Any:
     data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
-    return builder.bitcast(builder.gep(data, [arguments[1]]), _FLOATS.as_pointer())
+    return builder.bitcast(builder.gep(data, [arguments[1]]), kind.as_pointer())
 
 
 def _holds(array: Any, kind: Any) -> bool:
@@ -47,17 +59,21 @@ def _holds(array: Any, kind: Any) -> bool:
 
 @intrinsic  # type: ignore[untyped-decorator]
 def load(_: Any, array: Any, at: Any) -> Any:
-    """The lanes that start at the flat position `at` of a contiguous float32 array. Bounds are not checked."""
+    """The lanes from the flat position `at` of a contiguous float32 or uint8 array on. Bounds are not checked."""
 
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    def floats(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.load(_address(context, builder, signature, arguments), align=4)
 
-    return (_LANES(array, types.intp), generate) if _holds(array, types.float32) else None
+    def pixels(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.uitofp(builder.load(_address(context, builder, signature, arguments, _BYTES), align=1), _FLOATS)
+
+    generate = floats if _holds(array, types.float32) else pixels if _holds(array, types.uint8) else None
+    return generate and (_LANES(array, types.intp), generate)
 
 
 @intrinsic  # type: ignore[untyped-decorator]
 def store(_: Any, array: Any, at: Any, lanes: Any) -> Any:
-    """The reverse of `load`."""
+    """The reverse of `load`, for float32."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         builder.store(arguments[2], _address(context, builder, signature, arguments), align=4)
@@ -72,10 +88,7 @@ def column(_: Any, pixels: Any, top: Any, x: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         array = context.make_array(signature.args[0])(context, builder, arguments[0])
         width = builder.extract_value(array.shape, 1)
-        at, values = (
-            builder.add(builder.mul(arguments[1], width), arguments[2]),
-            ir.VectorType(ir.IntType(8), WIDTH)(None),
-        )
+        at, values = builder.add(builder.mul(arguments[1], width), arguments[2]), _BYTES(None)
         for lane in range(WIDTH):
             values = builder.insert_element(values, builder.load(builder.gep(array.data, [at])), ir.IntType(32)(lane))
             at = builder.add(at, width)
@@ -89,8 +102,7 @@ def pair(_: Any, pixels: Any, at: Any) -> Any:
     """The two pixels at a flat position, in one read: the first in the low byte."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
-        return builder.load(builder.bitcast(builder.gep(data, [arguments[1]]), ir.IntType(16).as_pointer()), align=1)
+        return builder.load(_address(context, builder, signature, arguments, ir.IntType(16)), align=1)
 
     return (types.uint16(pixels, types.intp), generate) if _holds(pixels, types.uint8) else None
 
@@ -98,6 +110,22 @@ def pair(_: Any, pixels: Any, at: Any) -> Any:
 @intrinsic  # type: ignore[untyped-decorator]
 def zeros(_: Any) -> Any:
     return _LANES(), lambda *_: _FLOATS(None)
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def following(_: Any, lanes: Any) -> Any:
+    """Each lane takes the next one's value, and the last becomes 0."""
+    order = ir.VectorType(ir.IntType(32), WIDTH)(list(range(1, WIDTH + 1)))
+    return _LANES(_LANES), lambda _, builder, __, arguments: builder.shuffle_vector(arguments[0], _FLOATS(None), order)
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def at_least(_: Any, lanes: Any, floor: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        values, floors = arguments[0], _spread(context, builder, arguments[1], floor)
+        return builder.select(builder.fcmp_ordered(">", values, floors), values, floors)
+
+    return _LANES(_LANES, floor), generate
 
 
 @intrinsic  # type: ignore[untyped-decorator]
@@ -124,3 +152,4 @@ def _define(instruction: str, *operators: Callable[..., Any]) -> None:
 _define("fadd", operator.add, operator.iadd)
 _define("fsub", operator.sub, operator.isub)
 _define("fmul", operator.mul, operator.imul)
+_define("fdiv", operator.truediv)

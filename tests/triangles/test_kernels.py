@@ -7,7 +7,7 @@ import pytest
 from snapspot.geometry import bending, mesh, placement
 from snapspot.methods.protocol import Segment
 from snapspot.methods.triangles import lookup, postings, seeding
-from snapspot.methods.triangles.votes import Candidate
+from snapspot.methods.triangles.votes import Candidate, Hits
 from snapspot.vision import cells, codes, filters, landmarks
 from snapspot.vision.preview import Preview
 
@@ -95,9 +95,9 @@ def test_a_code_holds_the_signs_of_the_outputs_and_its_weights_their_sizes(seed)
     rng = np.random.default_rng(seed)
     outputs = rng.standard_normal(codes.BITS).astype(np.float32)
     layers = {
-        "hidden": np.zeros((8, 4)),
-        "hidden_bias": np.zeros(4),
-        "output": np.zeros((4, codes.BITS)),
+        "hidden": np.zeros((8, 32)),
+        "hidden_bias": np.zeros(32),
+        "output": np.zeros((32, codes.BITS)),
         "output_bias": outputs,
     }
     encoder = codes.Encoder(
@@ -120,7 +120,9 @@ def test_hits_that_lie_a_period_apart_are_seeded_apart():
     in_photo = np.concatenate([corners, corners[:5]]).astype(np.float32)
     on_sheet = in_photo / 1000 + np.float32(0.2)
     on_sheet[9:, :, 1] += 0.016
-    first = next(seeding.attempts(Candidate(0, 5, 9, 14, np.full(14, 0.3), in_photo, on_sheet)))
+    rows, shares = np.arange(14), np.full(14, 0.3)
+    hits = Hits(in_photo, postings.pack_frames(on_sheet), 0 * rows, rows, shares, shares)
+    first = next(seeding.attempts(Candidate(0, 5, 9, 14, hits, rows)))
     assert first.in_photo.tolist() == corners.reshape(-1, 2).tolist()
 
 

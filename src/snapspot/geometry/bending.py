@@ -8,6 +8,7 @@ import numpy as np
 
 from snapspot.arrays import Array
 from snapspot.compiled import float32, inner, kernel
+from snapspot.ranks import ranked
 
 SHEET_X, SHEET_Y, PHOTO_X, PHOTO_Y, HOLD_XX, HOLD_XY, HOLD_YY, HOLD, BEND_X, BEND_Y = range(10)
 """HOLD_ is a 2 x 2 weight and HOLD its smaller eigenvalue. BEND_ is what the homography leaves over, on the sheet."""
@@ -99,6 +100,27 @@ def fit(anchors: Array, count: int, tolerance: float, photo_side: float) -> Arra
 def set_bend(anchors: Array, i: int, to_sheet: Array) -> None:
     u, v = apply(to_sheet, anchors[PHOTO_X, i], anchors[PHOTO_Y, i])
     anchors[BEND_X, i], anchors[BEND_Y, i] = u - anchors[SHEET_X, i], v - anchors[SHEET_Y, i]
+
+
+@kernel
+def thinned(anchors: Array, step: int) -> Array:
+    """Every so many anchors. Ones that are far off and hold nothing fill them up to whole vectors, for `locate`."""
+    count = -(-anchors.shape[1] // step)
+    kept = np.zeros((ROWS, -(-count // 16) * 16), np.float32)
+    kept[SHEET_X, count:] = 1e5
+    for row in range(ROWS):
+        for i in range(count):
+            kept[row, i] = anchors[row, i * step]
+    return kept
+
+
+@kernel
+def usual_bend(anchors: Array) -> float:
+    """How far the anchors lie off their homography, but for the farthest eighth."""
+    squares = np.empty(anchors.shape[1], np.float32)
+    for i in range(len(squares)):
+        squares[i] = anchors[BEND_X, i] * anchors[BEND_X, i] + anchors[BEND_Y, i] * anchors[BEND_Y, i]
+    return float(np.sqrt(ranked(squares, len(squares) * 7 // 8)))
 
 
 @inner

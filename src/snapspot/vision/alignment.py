@@ -32,45 +32,18 @@ class Alignment:
     """Those in view."""
     stride: int
 
-    @cached_property
-    def homography(self) -> Array:
-        """From the photo to fractions of the sheet."""
-        return np.asarray(self.to_sheet / np.array([*self.preview.size, 1])[:, None])
-
-    @cached_property
-    def region(self) -> Array:
-        """The part of the sheet in view, in fractions."""
-        return placement.region(self.homography, self.photo.size)
-
-    @cached_property
-    def footprint(self) -> Array:
-        """The same part, in the photo."""
-        return placement.project(bending.inverse(self.homography), self.region).astype(np.float32)
-
-    @cached_property
-    def magnification(self) -> float:
-        """The photo's pixels for each of the preview's; 0 if the sheet is mirrored or collapsed."""
-        (a, b), (c, d) = self._jacobian
-        return float((a * d - b * c) ** -0.5) if a * d - b * c > 1e-9 else 0.0
-
-    @cached_property
-    def _jacobian(self) -> list[list[float]]:
-        """Of the homography, at the anchors' centre."""
-        x, y = (cells.total(self.anchors[row]) / self.anchors.shape[1] for row in (bending.PHOTO_X, bending.PHOTO_Y))
-        *rows, (p, q, r) = self.to_sheet.tolist()
-        w = p * x + q * y + r or 1e-9
-        return [[(a - p * (a * x + b * y + c) / w) / w, (b - q * (a * x + b * y + c) / w) / w] for a, b, c in rows]
-
-    @cached_property
-    def _bounds(self) -> list[float]:
-        (xs, ys), (width, height) = self.region.T.tolist(), self.preview.size
-        return [min(xs) * width, min(ys) * height, max(xs) * width, max(ys) * height] if xs else [1e6, 1e6, 0, 0]
+    def __post_init__(self) -> None:
+        self.lie = placement.lie(self.to_sheet, self.anchors, self.preview.size, self.photo.size)
 
     @cached_property
     def bend(self) -> float:
         """How far the sheet is from flat, in thousandths of its longer side. A few stray anchors do not count."""
-        bends = np.sort(np.hypot(*self.anchors[bending.BEND_X :]))
-        return 750 * float(bends[len(bends) * 7 // 8]) / max(self.preview.size)
+        return 750 * bending.usual_bend(self.anchors) / max(self.preview.size)
+
+    @property
+    def share_of_photo(self) -> float:
+        """The whole sheet's longer side over the photo's."""
+        return max(self.preview.size) * self.lie.magnification / self.photo.full_side
 
     @property
     def has_strays(self) -> bool:
@@ -80,7 +53,7 @@ class Alignment:
 
     def box(self, zoom: int) -> Array:
         """The bounds of the view at a level, with a margin for bent paper."""
-        left, top, right, bottom = self._bounds
+        left, top, right, bottom = self.lie.bounds
         return np.array([left / zoom - 8, top / zoom - 8, right / zoom + 8, bottom / zoom + 8])
 
     @property
@@ -95,15 +68,7 @@ class Alignment:
         return found
 
     def photo_level(self, zoom: int) -> tuple[Array, float]:
-        return self.photo.level(0.75 / (self.magnification * zoom), stretch=1.15)
-
-    @property
-    def is_plausible(self) -> bool:
-        """Whether a camera could see a sheet so: not folded, collapsed, or seen from its very edge."""
-        if not math.isfinite(sum(self.to_sheet.ravel().tolist())) or not self.magnification or len(self.region) < 3:
-            return False
-        (a, b), (c, d) = self._jacobian
-        return bool(a * a + b * b + c * c + d * d < 4.2 * (a * d - b * c) and placement.area(self.footprint) > 400)
+        return self.photo.level(0.75 / (self.lie.magnification * zoom), stretch=1.15)
 
 
 @dataclass(frozen=True)
@@ -134,12 +99,14 @@ def align(preview: Preview, photo: Pyramid, pairs: Seeds) -> Alignment | None:
     in_photo, on_sheet = (np.ascontiguousarray(some, np.float32) for some in (pairs.in_photo, pairs.on_sheet * side))
     seeds, to_sheet = growth.plant(in_photo, on_sheet, pairs.agreeing, grain, far, float(photo.full_side))
     result = Alignment(preview, photo, to_sheet, seeds, 1, seeds[:0], cells.CELL)
-    if seeds.shape[1] < 3 or not result.is_plausible:
+    if seeds.shape[1] < 3 or not result.lie.is_plausible:
         return None
 
     left, top, right, bottom = result.box(1).tolist()
     in_view = math.sqrt((right - left) * (bottom - top))
-    finest = max(1.5 if max(preview.size) > 240 else 1, 0.55 / result.magnification, in_view / 16 / _MOST_CELLS**0.5)
+    finest = max(
+        1.5 if max(preview.size) > 240 else 1, 0.55 / result.lie.magnification, in_view / 16 / _MOST_CELLS**0.5
+    )
     finest = 1 << math.ceil(math.log2(finest))
     coarseness = 1 if preview.is_page and grain < 70 else min(grain / 14, in_view / 64)
     zoom = max(finest, 1 << round(math.log2(max(1, coarseness))))
@@ -147,17 +114,17 @@ def align(preview: Preview, photo: Pyramid, pairs: Seeds) -> Alignment | None:
         level = preview.level(zoom)
         stride = next(step for least, step in _STRIDES if in_view / zoom > least)
         inked = result.inked(zoom, stride)
-        inked = inked[np.argsort(growth.distances(inked, float(zoom), result.anchors))]
+        inked = inked.take(growth.distances(inked, float(zoom), result.anchors).argsort(), 0)
         keenness = 0.0 if pairs.strong else 1.0 if preview.is_page and zoom == finest else 0.5
         photo_level = result.photo_level(zoom)
         anchors, to_sheet = growth.grow(level, float(zoom), *photo_level, inked, result.anchors, result.found, keenness)
         if anchors.shape[1] and zoom == finest and preview.is_page:
             anchors, to_sheet = _follow_bends(level, zoom, photo_level, inked, anchors, to_sheet, pairs.strong)
-        seen = inked[inked[:, cells.SCORE] > cells.UNSEEN]
+        seen = cells.seen(inked)
         poor = anchors.shape[1] < 0.3 * len(seen) or not anchors.shape[1]
         if anchors.shape[1] and not (poor and pairs.strong and zoom > finest):
             result = Alignment(preview, photo, to_sheet, anchors, zoom, seen, stride)
-            if not result.is_plausible:
+            if not result.lie.is_plausible:
                 return None
         if poor and not pairs.strong:
             break
@@ -176,8 +143,8 @@ def flatten(alignment: Alignment) -> Alignment:
         if anchors.shape[1] < 6:
             return alignment
         to_sheet = bending.fit(anchors, anchors.shape[1], 0.3 * widest * zoom, float(alignment.photo.full_side))
-        result = replace(result, to_sheet=to_sheet, anchors=anchors, cells=inked[inked[:, cells.SCORE] > cells.UNSEEN])
-        if not result.is_plausible:
+        result = replace(result, to_sheet=to_sheet, anchors=anchors, cells=cells.seen(inked))
+        if not result.lie.is_plausible:
             return alignment
     return result
 

@@ -6,6 +6,7 @@ from snapspot import lanes
 from snapspot.arrays import Array, Pixels
 from snapspot.compiled import float32, inner, int32, int64, kernel, uint32
 from snapspot.geometry import bending
+from snapspot.ranks import ranked
 
 CELL = 16
 WIDEST_SEARCH = 8
@@ -55,6 +56,39 @@ def inked(level: Pixels, box: Array, stride: int, faintest: float) -> Array:
                 cells[count, SCORE], cells[count, MEAN] = UNSEEN, total / CELL**2
                 count += 1
     return cells[:count]
+
+
+@kernel
+def seen(cells: Array) -> Array:
+    """Those that were in view."""
+    kept, count = np.empty_like(cells), 0
+    for i in range(len(cells)):
+        for column in range(_COLUMNS):
+            kept[count, column] = cells[i, column]
+        count += cells[i, SCORE] > UNSEEN
+    return kept[:count]
+
+
+@kernel
+def typical_score(cells: Array) -> float:
+    """The median of those in view."""
+    scores, count = np.empty(len(cells), np.float32), 0
+    for i in range(len(cells)):
+        scores[count] = cells[i, SCORE]
+        count += cells[i, SCORE] > UNSEEN
+    return ranked(scores[:count], count // 2)
+
+
+@inner
+def _row(level: Pixels, y: int, left: int) -> lanes.Lanes:
+    return lanes.load(level, y * level.shape[1] + left)
+
+
+@inner
+def cut(level: Pixels, cell: Array, out: Array) -> None:
+    """The cell's own pixels, row by row."""
+    for y in range(CELL):
+        lanes.store(out, y * CELL, _row(level, int64(cell[Y] - CELL / 2) + y, int64(cell[X] - CELL / 2)))
 
 
 @kernel
@@ -116,12 +150,17 @@ def match(level: Pixels, photo: Pixels, scale: float, cell: Array, radius: int, 
     size, span = CELL + 2 * radius, 2 * radius + 1
     window, template, scores = room[0], room[4], room[5]
     local = cell[LOCAL : LOCAL + 6]
-    # Window and template lie column by column, so that each lane adds up one row.
-    _sample(photo, scale, local[0], local[1], local[4], local[5], local[2], local[3], size, room)
-    left, top, mean = uint32(cell[X] - CELL / 2), uint32(cell[Y] - CELL / 2), cell[MEAN]
+    # To level rows, window and template lie column by column, so that each lane adds up one row. Otherwise they lie
+    # row by row, which is quicker to load, and x and y below change places.
+    is_turned = cell[LEVELLING] != 0
+    along_x, along_y = (2, 4) if is_turned else (4, 2)
+    ux, uy, vx, vy = local[along_x], local[along_x + 1], local[along_y], local[along_y + 1]
+    _sample(photo, scale, local[0], local[1], vx, vy, ux, uy, size, room)
+    left, top, mean = int64(cell[X] - CELL / 2), int64(cell[Y] - CELL / 2), cell[MEAN]
     offset, own_rows = window[size * size // 2], lanes.zeros()
     for x in range(CELL):
-        column = lanes.column(level, top, left + x) - mean
+        column = lanes.column(level, top, left + x) if is_turned else _row(level, top + x, left)
+        column -= mean
         lanes.store(template, x * CELL, column)
         own_rows += column
     # Levelling both sides takes this share of the rows' variance out of the product and out of each norm.
@@ -169,22 +208,24 @@ def match(level: Pixels, photo: Pixels, scale: float, cell: Array, radius: int, 
         step_y = min(max((xx * gy - xy * gx) / (xx * yy - xy * xy), -0.7), 0.7)
         shift_x, shift_y = shift_x + step_x, shift_y + step_y
         cell[SCORE] = min(1, scores[at] + (gx * step_x + gy * step_y) / 2)
-    local[0] += shift_x * local[2] + shift_y * local[4]
-    local[1] += shift_x * local[3] + shift_y * local[5]
+    local[0] += shift_x * ux + shift_y * vx
+    local[1] += shift_x * uy + shift_y * vy
     return inside
 
 
 @inner
 def structure(level: Pixels, cell: Array) -> None:
     """Sets how firmly the cell holds in each direction: its structure tensor, scaled to a larger eigenvalue of 1."""
-    left, top, one = uint32(cell[X] - CELL / 2), uint32(cell[Y] - CELL / 2), uint32(1)
-    xx = xy = yy = 0
-    for y in range(top, top + uint32(CELL - 1)):
-        for x in range(left, left + uint32(CELL - 1)):
-            falling = int32(level[y + one, x + one]) - int32(level[y, x])
-            rising = int32(level[y, x + one]) - int32(level[y + one, x])
-            xx, xy, yy = xx + (falling + rising) ** 2, xy + falling**2 - rising**2, yy + (falling - rising) ** 2
-    spread = np.sqrt((xx - yy) ** 2 / 4 + float(xy) ** 2)
+    left, top = int64(cell[X] - CELL / 2), int64(cell[Y] - CELL / 2)
+    across = mixed = down = lanes.zeros()
+    upper, inside = _row(level, top, left), lanes.following(lanes.zeros() + 1)
+    for y in range(top + 1, top + CELL):
+        lower = _row(level, y, left)
+        falling, rising = lanes.following(lower) - upper * inside, lanes.following(upper) - lower * inside
+        dx, dy, upper = falling + rising, falling - rising, lower
+        across, mixed, down = across + dx * dx, mixed + dx * dy, down + dy * dy
+    xx, xy, yy = np.float64(lanes.total(across)), np.float64(lanes.total(mixed)), np.float64(lanes.total(down))
+    spread = np.sqrt((xx - yy) ** 2 / 4 + xy**2)
     larger = (xx + yy) / 2 + spread + 1
     cell[TENSOR], cell[TENSOR + 1], cell[TENSOR + 2] = xx / larger, xy / larger, yy / larger
     cell[CORNER] = ((xx + yy) / 2 - spread) / larger

@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from snapspot import lanes
 from snapspot.arrays import Array, Arrays, Pixels
-from snapspot.compiled import float32, int32, kernel, uint64
+from snapspot.compiled import float32, int32, int64, kernel, uint64
 from snapspot.geometry import mesh
 from snapspot.vision import landmarks
 
@@ -17,6 +18,8 @@ KEY_BITS = 28
 WEIGHT_BITS = 3
 _WEIGHT_STEP = 1.5 / 7
 """In standard deviations of an output. Beyond 1.5 a bit is as sure as it gets."""
+_PANEL = 2 * lanes.WIDTH
+"""A layer has a multiple of so many outputs."""
 
 
 class Kind(IntEnum):
@@ -97,25 +100,50 @@ class Encoder:
     """One hidden layer for each kind of triangle; the signs of its outputs are the code."""
 
     def __init__(self, model: Arrays) -> None:
-        parts = "hidden", "hidden_bias", "output", "output_bias"
-        self._layers = [[model[f"{kind.name.lower()}_{part}"].astype(np.float32) for part in parts] for kind in Kind]
+        self._layers = [
+            [_packed(model, f"{kind.name.lower()}_{layer}") for layer in ("hidden", "output")] for kind in Kind
+        ]
 
     def encode(self, band: Array, frames: Array, kind: Kind) -> Codes:
-        hidden, hidden_bias, output, output_bias = self._layers[kind]
-        values = _rectify(patches(band, frames, len(hidden)) @ hidden, hidden_bias) @ output
-        return Codes(*_signs(values, output_bias, int(kind)))
+        hidden, output = self._layers[kind]
+        values = _layer(patches(band, frames, hidden.shape[1] - 1), hidden, 0.0)
+        return Codes(*_signs(_layer(values, output, -np.inf), int(kind)))
+
+
+def _packed(model: Arrays, layer: str) -> Array:
+    """A layer's weights above its bias, cut into panels of columns."""
+    weights = np.vstack([model[layer], model[f"{layer}_bias"]])
+    return lanes.aligned(weights.reshape(len(weights), -1, _PANEL).transpose(1, 0, 2))
 
 
 @kernel
-def _rectify(values: Array, bias: Array) -> Array:
-    for i in range(len(values)):
-        for j in range(len(bias)):
-            values[i, j] = max(values[i, j] + bias[j], float32(0))
-    return values
+def _layer(inputs: Array, panels: Array, floor: float) -> Array:
+    """`max(inputs @ weights + bias, floor)`. At these sizes, BLAS spends as long on packing and is no quicker."""
+    (count, depth), width = inputs.shape, len(panels) * _PANEL
+    out = np.empty((count, width), np.float32)
+    for block in range(0, count, 64):
+        for panel in range(len(panels)):
+            start = panel * (depth + 1) * _PANEL
+            for a in range(block, min(block + 64, count), 4):  # four rows at once keep the multipliers busy
+                b, c, d = uint64(min(a + 1, count - 1)), uint64(min(a + 2, count - 1)), uint64(min(a + 3, count - 1))
+                a0 = b0 = c0 = d0 = lanes.load(panels, start + depth * _PANEL)
+                a1 = b1 = c1 = d1 = lanes.load(panels, start + depth * _PANEL + lanes.WIDTH)
+                for k in range(depth):
+                    left = lanes.load(panels, start + k * _PANEL)
+                    right = lanes.load(panels, start + k * _PANEL + lanes.WIDTH)
+                    a0, a1 = a0 + left * inputs[uint64(a), k], a1 + right * inputs[uint64(a), k]
+                    b0, b1 = b0 + left * inputs[b, k], b1 + right * inputs[b, k]
+                    c0, c1 = c0 + left * inputs[c, k], c1 + right * inputs[c, k]
+                    d0, d1 = d0 + left * inputs[d, k], d1 + right * inputs[d, k]
+                for row, first, second in ((uint64(a), a0, a1), (b, b0, b1), (c, c0, c1), (d, d0, d1)):
+                    at = int64(row) * width + panel * _PANEL
+                    lanes.store(out, at, lanes.at_least(first, floor))
+                    lanes.store(out, at + lanes.WIDTH, lanes.at_least(second, floor))
+    return out
 
 
 @kernel
-def _signs(values: Array, bias: Array, kind: int) -> tuple[Array, Array, Array]:
+def _signs(values: Array, kind: int) -> tuple[Array, Array, Array]:
     codes, weights = np.empty((len(values), 2), np.uint64), np.empty((len(values), WEIGHT_BITS, 2), np.uint64)
     margins = np.empty((len(values), KEY_BITS), np.float32)
     flags = np.empty(BITS, np.uint8)
@@ -123,7 +151,7 @@ def _signs(values: Array, bias: Array, kind: int) -> tuple[Array, Array, Array]:
     for i in range(len(values)):
         values[i, 0] = 1e6 if kind else -1e6
         for j in range(BITS):
-            value = values[i, j] + bias[j]
+            value = values[i, j]
             weight = int32(min(abs(value) * float32(1 / _WEIGHT_STEP) + float32(0.5), float32(7)))
             flags[j] = weight | 8 * (value > 0)
         for word in range(2):
@@ -137,5 +165,5 @@ def _signs(values: Array, bias: Array, kind: int) -> tuple[Array, Array, Array]:
                 else:
                     codes[i, word] = bits
         for j in range(KEY_BITS):
-            margins[i, j] = abs(values[i, j] + bias[j])
+            margins[i, j] = abs(values[i, j])
     return codes, weights, margins

@@ -6,9 +6,10 @@ import cv2
 import numpy as np
 
 from snapspot.arrays import Array, Pixels
-from snapspot.compiled import float32, kernel
+from snapspot.compiled import float32, inner, kernel
 from snapspot.geometry import bending
 from snapspot.vision.alignment import Alignment
+from snapspot.vision.filters import blur, box
 
 _BLACK = 0.15
 """What black ink reflects."""
@@ -45,7 +46,7 @@ def compare(alignment: Alignment, colour: Pixels) -> Look:
     thumbnail = alignment.preview.thumbnail
     height, width = thumbnail.shape[:2]
     scale = colour.shape[1] / alignment.photo.size[0]
-    to_photo = np.diag([scale, scale, 1]) @ bending.inverse(alignment.homography) / [2 * width, 2 * height, 1]
+    to_photo = np.diag([scale, scale, 1]) @ bending.inverse(alignment.lie.homography) / [2 * width, 2 * height, 1]
     to_photo[:2] -= 0.5 * to_photo[2]
     to_photo[:, 2] += 0.5 * (to_photo[:, 0] + to_photo[:, 1])
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
@@ -58,17 +59,24 @@ def compare(alignment: Alignment, colour: Pixels) -> Look:
         cv2.erode(laid[..., 3].copy(), np.ones((5, 5), np.uint8), borderType=cv2.BORDER_CONSTANT, borderValue=(0,))
         == 255
     )
-    bands = [_band(cv2.log(values[0]), seen) for values in (sheet, photo)]
-    white = seen & (sheet[0] > 0.97)
-    paper = white & (np.abs(bands[1]) < 0.015) & (photo[0] > 0.7 * photo[0].max())
-    bare = int(paper.sum()) / max(1, int(white.sum()))
-    return Look(*_shapes(*bands), *_colours(sheet, photo, seen), bare)
-
-
-def _band(values: Array, seen: Array) -> Array:
     mask = seen.astype(np.float32)
-    band: Array = (values - cv2.blur(values * mask, (5, 5)) / (cv2.blur(mask, (5, 5)) + 1e-6)) * mask
-    return band
+    around = blur(mask, box(5)) + np.float32(1e-6)
+    bands = [(log - blur(log * mask, box(5)) / around) * mask for log in (np.log(sheet[0]), np.log(photo[0]))]
+    return Look(*_shapes(*bands), *_colours(sheet, photo, seen), _bare(sheet[0], photo[0], bands[1], seen))
+
+
+@kernel
+def _bare(sheet: Array, photo: Array, band: Array, seen: Array) -> float:
+    brightest, white, paper = float32(0), 0, 0
+    for y in range(seen.shape[0]):
+        for x in range(seen.shape[1]):
+            brightest = max(brightest, photo[y, x])
+    for y in range(seen.shape[0]):
+        for x in range(seen.shape[1]):
+            is_white = seen[y, x] & (sheet[y, x] > 0.97)
+            white += is_white
+            paper += is_white & (abs(band[y, x]) < 0.015) & (photo[y, x] > 0.7 * brightest)
+    return paper / max(1, white)
 
 
 @kernel
@@ -79,9 +87,11 @@ def _opponents(image: Pixels, black: float) -> Array:
     for y in range(image.shape[0]):
         for x in range(image.shape[1]):
             red, green, blue = float32(image[y, x, 0]), float32(image[y, x, 1]), float32(image[y, x, 2])
-            out[0, y, x] = (0.3 * red + 0.59 * green + 0.11 * blue + floor) / (255 + floor)
-            total = (red + green + blue) / 3 + floor
-            out[1, y, x], out[2, y, x] = 0.707 * (red - green) / total, 0.408 * (red + green - 2 * blue) / total
+            light = float32(0.3) * red + float32(0.59) * green + float32(0.11) * blue
+            share = float32(3) / (red + green + blue + float32(3) * floor)
+            out[0, y, x] = (light + floor) / (float32(255) + floor)
+            out[1, y, x] = float32(0.707) * (red - green) * share
+            out[2, y, x] = float32(0.408) * (red + green - blue - blue) * share
     return out
 
 
@@ -127,7 +137,7 @@ def _colours(sheet: Array, photo: Array, seen: Array) -> tuple[float, float, flo
                 count += 1
     own_red, own_yellow, red, yellow = values[0], values[1], values[2], values[3]
     light, content, trust = values[4], values[5], values[6]
-    tint_red = tint_yellow = mean_red = mean_yellow = saturation = 0.0
+    tint_red = tint_yellow = mean_red = mean_yellow = saturation = float32(0)
     for _ in range(3):
         total = mean_red = mean_yellow = mean_own_red = mean_own_yellow = cross = energy = float32(1e-6)
         for i in range(count):
@@ -137,25 +147,29 @@ def _colours(sheet: Array, photo: Array, seen: Array) -> tuple[float, float, flo
             cross += w * (red[i] * own_red[i] + yellow[i] * own_yellow[i])
             energy += w * (own_red[i] * own_red[i] + own_yellow[i] * own_yellow[i])
         cross -= (mean_red * mean_own_red + mean_yellow * mean_own_yellow) / total
-        energy -= (mean_own_red**2 + mean_own_yellow**2) / total
-        saturation = min(max(cross / (abs(energy) + 1e-4), 0.65), 1.5)
+        energy -= (mean_own_red * mean_own_red + mean_own_yellow * mean_own_yellow) / total
+        saturation = float32(min(max(cross / (abs(energy) + 1e-4), 0.65), 1.5))
         tint_red = (mean_red - saturation * mean_own_red) / total
         tint_yellow = (mean_yellow - saturation * mean_own_yellow) / total
         mean_red, mean_yellow = mean_red / total, mean_yellow / total
         for i in range(count):  # a thumb must not set the tint
-            miss = (red[i] - tint_red - saturation * own_red[i]) ** 2 + (
-                yellow[i] - tint_yellow - saturation * own_yellow[i]
-            ) ** 2
-            trust[i] = 1 / (1 + miss / 0.003)
-    whole = error = clash = colourful = 1e-6
+            x, y = red[i] - tint_red - saturation * own_red[i], yellow[i] - tint_yellow - saturation * own_yellow[i]
+            trust[i] = float32(0.003) / (float32(0.003) + x * x + y * y)
+    whole = error = clash = colourful = float32(1e-6)
     for i in range(count):
         w, x, y = light[i] * content[i], red[i] - tint_red, yellow[i] - tint_yellow
         own_x, own_y = saturation * own_red[i], saturation * own_yellow[i]
-        miss = np.sqrt((x - own_x) ** 2 + (y - own_y) ** 2)
-        stronger = np.sqrt(max(x * x + y * y, own_x * own_x + own_y * own_y))
-        whole, error = whole + w, error + w * min(miss, 0.15 + 0.3 * miss)
+        miss, stronger = _length(x - own_x, y - own_y), max(_length(x, y), _length(own_x, own_y))
+        whole, error = whole + w, error + w * min(miss, float32(0.15) + float32(0.3) * miss)
         # Printers and cameras change saturation a lot and hue a little.
-        along = min(max((x * own_x + y * own_y) / (own_x * own_x + own_y * own_y + 1e-6), 0.5), 1.8)
-        clash += w * (np.hypot(x - along * own_x, y - along * own_y) > 0.045 + 0.38 * stronger)
-        colourful += w * np.sqrt((red[i] - mean_red) ** 2 + (yellow[i] - mean_yellow) ** 2)
+        along = (x * own_x + y * own_y) / (own_x * own_x + own_y * own_y + float32(1e-6))
+        along = min(max(along, float32(0.5)), float32(1.8))
+        clash += w * float32(_length(x - along * own_x, y - along * own_y) > float32(0.045) + float32(0.38) * stronger)
+        colourful += w * _length(red[i] - mean_red, yellow[i] - mean_yellow)
     return error / whole, clash / whole, colourful / whole
+
+
+@inner
+def _length(x: float, y: float) -> float:
+    """As `hypot`, which does not vectorise."""
+    return float32(np.sqrt(x * x + y * y))

@@ -11,7 +11,7 @@ import numpy as np
 
 from snapspot import lanes
 from snapspot.arrays import Array, Pixels
-from snapspot.compiled import inner, kernel, uint16
+from snapspot.compiled import inner, kernel, uint16, uint64
 
 Bounds: TypeAlias = tuple[int, int, int, int]
 """Left, top, right and bottom."""
@@ -82,6 +82,35 @@ def _blur(
         finished = out[top + count - size + 1, left:right]
         for x in range(across):
             finished[x] = done[x]
+
+
+def soften(grey: Pixels, sixteenths: int) -> Pixels:
+    """Blurs with three taps, of which the outer two weigh so many sixteenths. That fits 16 bits, and so is quick."""
+    side, centre = sixteenths, 16 - 2 * sixteenths
+    weights = np.array([side * side, side * centre, centre * centre], np.uint8)
+    return _soften(np.ascontiguousarray(grey), weights) if min(grey.shape) > 2 else grey
+
+
+@kernel
+def _soften(grey: Pixels, weights: Array) -> Pixels:
+    (height, width), out, each = grey.shape, np.empty_like(grey), (weights[0], weights[1], weights[2])
+    flat, done = grey.ravel(), out.ravel()[width + 1 : -width - 1]
+    above, row, below = flat, flat[width:], flat[2 * width :]
+    for i in range(len(done)):  # as one long row, which gets the rim wrong
+        done[i] = _of_nine(above, row, below, i, i + 1, i + 2, each)
+    for y in range(height):
+        above, row, below = grey[_mirrored(y - 1, height)], grey[y], grey[_mirrored(y + 1, height)]
+        for x in range(0, width, width - 1 if 0 < y < height - 1 else 1):
+            out[y, x] = _of_nine(above, row, below, _mirrored(x - 1, width), x, _mirrored(x + 1, width), each)
+    return out
+
+
+@inner
+def _of_nine(above: Array, row: Array, below: Array, left: int, x: int, right: int, weights: tuple[int, ...]) -> int:
+    left, x, right = uint64(left), uint64(x), uint64(right)
+    corners = above[left] + above[right] + below[left] + below[right]
+    sides = above[x] + below[x] + row[left] + row[right]
+    return uint16(weights[0] * corners + weights[1] * sides + weights[2] * row[x] + uint16(128)) >> 8
 
 
 def halve(grey: Pixels) -> Pixels:

@@ -5,7 +5,7 @@ import numpy as np
 
 from snapspot.arrays import Array, Pixels
 from snapspot.compiled import int32, kernel
-from snapspot.vision.filters import blur, box, halve
+from snapspot.vision.filters import blur, box, halve, soften
 
 SIDE = 360
 """The size at which these functions expect the photo."""
@@ -16,7 +16,7 @@ _TAPER = np.outer(*[np.hanning(_WINDOW)] * 2).astype(np.float32)
 
 def busyness(grey: Pixels) -> Array:
     """The amount of fine detail in each tile. It is capped, so that one strong edge counts for little."""
-    return _tiles(grey, blur(grey, box(3)))
+    return _tiles(grey, soften(grey, 5))
 
 
 @kernel

@@ -67,7 +67,7 @@ def plant(
     to_sheet, kept = bending.fit(seeds, agreeing, grain / 10, photo_side), 0
     for i in range(len(in_photo)):
         bending.set_bend(seeds, i, to_sheet)
-        if np.hypot(seeds[BEND_X, i], seeds[BEND_Y, i]) < (grain if i < agreeing else far):
+        if np.sqrt(seeds[BEND_X, i] ** 2 + seeds[BEND_Y, i] ** 2) < (grain if i < agreeing else far):
             for row in range(bending.ROWS):
                 seeds[row, kept] = seeds[row, i]
             kept += 1

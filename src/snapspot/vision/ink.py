@@ -11,7 +11,7 @@ from snapspot.geometry import bending
 from snapspot.vision import cells, growth
 from snapspot.vision.alignment import Alignment
 from snapspot.vision.cells import CELL, CONTRAST, LOCAL, SCORE, UNSEEN, X, Y
-from snapspot.vision.filters import blur, gaussian
+from snapspot.vision.filters import blur, gaussian, soften
 
 _MOST_CELLS = 2600
 
@@ -31,30 +31,35 @@ class Reading:
     @cached_property
     def photo(self) -> tuple[Pixels, float]:
         """A level with at least a pixel for each of the sheet's, if there is one, and its scale."""
-        return self.alignment.photo.level(0.95 / (self.alignment.magnification * self.zoom), stretch=1.15)
+        return self.alignment.photo.level(0.95 / (self.alignment.lie.magnification * self.zoom), stretch=1.15)
+
+    @cached_property
+    def _anchors(self) -> Array:
+        """A flat page needs few, and each prediction visits them all."""
+        aligned = self.alignment
+        return bending.thinned(aligned.anchors, 1 + aligned.anchors.shape[1] // 64 if aligned.bend < 1 else 1)
 
     def survey(self, wanted: Array, good: float) -> None:
-        aligned = self.alignment
-        # A flat page needs few anchors, and each prediction visits them all.
-        step = 1 + aligned.anchors.shape[1] // 64 if aligned.bend < 1 else 1
-        anchors = np.ascontiguousarray(aligned.anchors[:, ::step])
-        growth.survey(self.level, float(self.zoom), *self.photo, wanted, anchors, aligned.to_sheet, good, 3)
+        growth.survey(
+            self.level, float(self.zoom), *self.photo, wanted, self._anchors, self.alignment.to_sheet, good, 3
+        )
 
 
 def read(alignment: Alignment) -> Reading:
     zoom = 1
     left, top, right, bottom = alignment.box(1).tolist()
     while (
-        zoom * alignment.magnification < 0.72 or (right - left) * (bottom - top) > 2 * _MOST_CELLS * (zoom * CELL) ** 2
+        zoom * alignment.lie.magnification < 0.72
+        or (right - left) * (bottom - top) > 2 * _MOST_CELLS * (zoom * CELL) ** 2
     ):
         zoom *= 2
     sharp, box = alignment.preview.level(zoom, soft=False), alignment.box(zoom)
-    level = _soften(sharp, box, 0.65)
+    level = soften(sharp, 3)
     reading = Reading(alignment, zoom, level, cells.inked(level, box, CELL, 9.0), 0.0)
     probe = reading.cells[:: 1 + len(reading.cells) // 24].copy()
     for sigma in (1.1, 1.8, None):
         reading.survey(probe, 0.0)
-        typical = median(probe[:, SCORE][probe[:, SCORE] > UNSEEN])
+        typical = cells.typical_score(probe)
         if typical < reading.typical + 0.01:
             reading.level = level
             break
@@ -66,17 +71,14 @@ def read(alignment: Alignment) -> Reading:
     if sigma != 1.1:
         reading.cells = cells.inked(reading.level, box, CELL, 7.0)
     reading.survey(reading.cells, reading.typical - 0.2)
-    reading.cells = reading.cells[reading.cells[:, SCORE] > UNSEEN]
+    reading.cells = cells.seen(reading.cells)
+    reading.typical = cells.typical_score(reading.cells)
     if len(reading.cells) and alignment.bend > 2:
-        good = min(max(0.72, 1 - 2 * (1 - median(reading.cells[:, SCORE])) - 0.05), 0.84)
+        good = min(max(0.72, 1 - 2 * (1 - reading.typical) - 0.05), 0.84)
         growth.mend(reading.level, *reading.photo, reading.cells, good)
-    reading.cells = reading.cells[reading.cells[:, SCORE] > UNSEEN]
-    reading.typical = median(reading.cells[:, SCORE])
+        reading.cells = cells.seen(reading.cells)
+        reading.typical = cells.typical_score(reading.cells)
     return reading
-
-
-def median(values: Array) -> float:
-    return float(np.partition(values, len(values) // 2)[len(values) // 2]) if len(values) else 0.0
 
 
 def _soften(sharp: Pixels, box: Array, sigma: float) -> Pixels:
@@ -87,7 +89,7 @@ def _soften(sharp: Pixels, box: Array, sigma: float) -> Pixels:
 def lead(first: Reading, second: Reading) -> float:
     """The number of `first`'s cells that the photo bears out while `second` has something else there, or nothing."""
     own = first.cells[first.cells[:, SCORE] > max(0.6, first.typical - 0.15)]
-    places, margin = own[:, LOCAL : LOCAL + 2], CELL * first.zoom * first.alignment.magnification
+    places, margin = own[:, LOCAL : LOCAL + 2], CELL * first.zoom * first.alignment.lie.magnification
     own = own[((places > margin) & (places < np.subtract(first.alignment.photo.size, margin))).all(1)]
     aligned = second.alignment
     theirs = _transfer(own, second.level, float(second.zoom), aligned.anchors, aligned.to_sheet)

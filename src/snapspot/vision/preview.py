@@ -17,7 +17,7 @@ from snapspot.media import raster
 from snapspot.media.jpeg import Jpeg
 from snapspot.media.photo import Photo
 from snapspot.media.raster import to_grey, to_rgb
-from snapspot.vision.filters import blur, gaussian, halve
+from snapspot.vision.filters import halve, soften
 
 PAGE_SIDE = 1000
 PICTURE_SIDE = 320
@@ -92,9 +92,9 @@ class Preview:
     @cached_property
     def is_cut_out(self) -> bool:
         """Whether it has a white margin, as a product's picture has."""
-        white = self.thumbnail.min(2) > 225
+        white = cv2.inRange(self.thumbnail, (226, 226, 226), (255, 255, 255))
         rim = np.concatenate([white[0], white[-1], white[:, 0], white[:, -1]])
-        return bool(rim.mean() > 0.45 and white.mean() > 0.12)
+        return cv2.countNonZero(rim) > 0.45 * rim.size and cv2.countNonZero(white) > 0.12 * white.size
 
     @cached_property
     def has_colour(self) -> bool:
@@ -113,7 +113,7 @@ class Preview:
         """Grey, `zoom` times smaller, a power of two; if `soft`, about as blurred as a sharp photo is."""
         if (zoom, soft) not in self._levels:
             if soft:
-                level = blur(self.level(zoom, False), gaussian(3, 0.55))
+                level = soften(self.level(zoom, False), 2)
             else:
                 level = self.grey if zoom == 1 else halve(self.level(zoom // 2, False))
             self._levels[zoom, soft] = level
@@ -138,7 +138,12 @@ class Preview:
         )
 
     def _photo(self) -> Photo:
-        return Photo(Jpeg(self._jpeg))
+        """A new one each time, so that only the pixels that searches need are kept."""
+        return Photo(self._decoder)
+
+    @cached_property
+    def _decoder(self) -> Jpeg:
+        return Jpeg(self._jpeg)
 
 
 @kernel

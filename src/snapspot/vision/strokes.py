@@ -11,12 +11,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from snapspot import lanes
 from snapspot.arrays import Array, Pixels
-from snapspot.compiled import boolean, float32, int64, kernel, uint32
+from snapspot.compiled import boolean, float32, inner, int32, int64, kernel
 from snapspot.geometry import bending
+from snapspot.ranks import ranked
 from snapspot.vision import cells
 from snapspot.vision.cells import CELL, CORNER, GAIN, GROUND, LOCAL, SCORE, TENSOR, X, Y
-from snapspot.vision.ink import Reading, median
+from snapspot.vision.ink import Reading
 
 STRENGTH, LIKENESS, PRESENCE, USUAL_LIKENESS, USUAL_PRESENCE, SUPPORT, SHADE, BRIGHTNESS, BOLDNESS = range(9)
 """The columns of a cell's measurements:
@@ -58,30 +60,15 @@ def compare(reading: Reading, colour: Callable[[], Pixels]) -> Strokes:
     if not len(sample):
         return Strokes()
     inked = len(sample) * (1 + len(seen) // (2 * _SAMPLES))
-    likeness = median(measured[sample, LIKENESS])
     jitter = _jitter(seen, reading.level)
-    own = measured[suspects]
-    boldness = own[:, BOLDNESS] / (median(measured[sample, BOLDNESS]) + 1e-6)
-    unlike = (1 - own[:, LIKENESS] - 0.07 - 1.9 * (1 - own[:, USUAL_LIKENESS].clip(0.55, 1))) / 0.12
-    absent = (0.86 - own[:, PRESENCE] / (own[:, USUAL_PRESENCE] + 1e-6)) / 0.15
-    # Noise and shake, which show in a low likeness everywhere, drown thin strokes first.
-    faintest = max(1.6 * FAINTEST, median(measured[sample, STRENGTH]) * min(4 * (0.9 - likeness), 0.6))
-    lacking = unlike.clip(0, 1) * absent.clip(0, 1) * (own[:, STRENGTH] > faintest)
-    # Toner that shines, or has rubbed off, is faint but still alike. Other ink is not faint, and none is not alike.
-    lacking *= 1 - ((0.65 - boldness) / 0.15).clip(0, 1) * ((own[:, LIKENESS] - 0.3) / 0.15).clip(0, 1)
-    if aligned.preview.has_four_greys:  # which garble print that is tiny and pale
-        sharp = aligned.preview.level(reading.zoom, soft=False)
-        for i in np.flatnonzero(lacking).tolist():
-            left, top = (seen[suspects[i], : Y + 1] - CELL // 2).astype(int).tolist()
-            part = sharp[top : top + CELL, left : left + CELL]
-            lacking[i] *= reading.zoom > 1 or np.count_nonzero(part < 128) > 0.22 * np.count_nonzero(part < 255)
-    # A whole block of other print has no neighbours that agree, and may be pale. It is held against the rest instead.
-    foreign = (own[:, LIKENESS] < likeness - 0.4) & (boldness > 0.6) & (np.abs(own[:, SHADE] - 1) < 0.12)
-    foreign &= own[:, PRESENCE] < 0.5 * median(measured[sample, PRESENCE])
-    in_blocks = max(0, np.count_nonzero(foreign) - 0.09 * inked) * (aligned.bend < 1.5)
+    likeness, lacking, foreign = _judge(measured, suspects, sample)
+    if aligned.preview.has_four_greys and reading.zoom == 1:
+        _excuse_garbled(aligned.preview.grey, seen, suspects, lacking)
+    in_blocks = max(0, foreign - 0.09 * inked) * (aligned.bend < 1.5)
     if lacking.sum() < 1:
         return Strokes(inked, in_blocks, 0, likeness, jitter)
 
+    own = measured[suspects]
     agreeing = seen[seen[:, SCORE] >= reading.typical]
     paper = float(np.quantile(agreeing[:, GROUND], 0.66))
     glare = own[:, BRIGHTNESS] > max(min(1.12 * paper, 243), paper + 6)
@@ -96,6 +83,53 @@ def compare(reading: Reading, colour: Callable[[], Pixels]) -> Strokes:
         missing = _in_runs(places, lacking, hidden | tinted)
     surely_missing = float(missing @ (own[:, SUPPORT] > 1.5))
     return Strokes(inked, max(float(missing.sum()), in_blocks), surely_missing, likeness, jitter)
+
+
+@kernel
+def _judge(measured: Array, suspects: Array, sample: Array) -> tuple[float, Array, int]:
+    """The median likeness, how far each suspect lacks its strokes, and how many have other print."""
+    likeness, usual_boldness = _median(measured, sample, int64(LIKENESS)), _median(measured, sample, int64(BOLDNESS))
+    presence = _median(measured, sample, int64(PRESENCE))
+    # Noise and shake, which show in a low likeness everywhere, drown thin strokes first.
+    faintest = max(1.6 * FAINTEST, _median(measured, sample, int64(STRENGTH)) * min(4 * (0.9 - likeness), 0.6))
+    lacking, foreign = np.empty(len(suspects), np.float32), 0
+    for i in range(len(suspects)):
+        own = measured[suspects[i]]
+        boldness = own[BOLDNESS] / (usual_boldness + 1e-6)
+        unlike = (1 - own[LIKENESS] - 0.07 - 1.9 * (1 - min(max(own[USUAL_LIKENESS], 0.55), 1))) / 0.12
+        absent = (0.86 - own[PRESENCE] / (own[USUAL_PRESENCE] + 1e-6)) / 0.15
+        # Toner that shines, or has rubbed off, is faint but still alike. Other ink is not faint, and none is not alike.
+        faded = _share((0.65 - boldness) / 0.15) * _share((own[LIKENESS] - 0.3) / 0.15)
+        lacking[i] = _share(unlike) * _share(absent) * (1 - faded) * (own[STRENGTH] > faintest)
+        # A whole block of other print has no neighbours that agree, and may be pale. It is held against the rest.
+        is_other = own[LIKENESS] < likeness - 0.4 and own[PRESENCE] < 0.5 * presence
+        foreign += is_other and boldness > 0.6 and abs(own[SHADE] - 1) < 0.12
+    return likeness, lacking, foreign
+
+
+@inner
+def _share(value: float) -> float:
+    return min(max(value, 0.0), 1.0)
+
+
+@kernel
+def _median(measured: Array, rows: Array, column: int) -> float:
+    values = np.empty(len(rows), np.float32)
+    for i in range(len(rows)):
+        values[i] = measured[rows[i], column]
+    return ranked(values, len(rows) // 2)
+
+
+@kernel
+def _excuse_garbled(sharp: Pixels, seen: Array, suspects: Array, lacking: Array) -> None:
+    """Four greys garble print that is tiny and pale."""
+    pixels = np.empty(CELL * CELL, np.float32)
+    for i in range(len(suspects)):
+        cells.cut(sharp, seen[suspects[i]], pixels)
+        dark = marked = 0
+        for at in range(len(pixels)):
+            dark, marked = dark + (pixels[at] < 128), marked + (pixels[at] < 255)
+        lacking[i] *= dark > 0.22 * marked
 
 
 def _tints(rgb: Pixels, some: Array, photo_width: float) -> Array:
@@ -199,7 +233,7 @@ def _examine(
             _look_again(
                 level, photo, scale, seen[i], seen[guide], to_sheet, zoom, 0.9 * likeness / total, out[i], terms
             )
-        _load(level, photo, scale, seen[i], seen[i, LOCAL : LOCAL + 6], terms)
+        _load(level, photo, scale, seen[i], terms)
         out[i, SHADE] = _shade(terms[0], terms[-1], contrast / total, white / total)
         out[i, PRESENCE] *= max(seen[i, GROUND], 8) / (white / total * min(max(out[i, SHADE], 0.3), 1))
         if brightest > 1.5 * dimmest and out[i, LIKENESS] > 0.5:  # the edge of a shadow runs through it
@@ -246,12 +280,9 @@ def _look_again(
 
 
 @kernel
-def _load(level: Pixels, photo: Pixels, scale: float, cell: Array, local: Array, terms: Array) -> None:
-    left, top = uint32(cell[X] - CELL / 2), uint32(cell[Y] - CELL / 2)
-    for y in range(uint32(CELL)):
-        for x in range(uint32(CELL)):
-            terms[0, y * uint32(CELL) + x] = level[top + y, left + x]
-    cells.sample(photo, scale, local, int64(CELL), terms[-1])
+def _load(level: Pixels, photo: Pixels, scale: float, cell: Array, terms: Array) -> None:
+    cells.cut(level, cell, terms[0])
+    cells.sample(photo, scale, cell[LOCAL : LOCAL + 6], int64(CELL), terms[-1])
 
 
 @kernel
@@ -263,49 +294,52 @@ def _measure(level: Pixels, photo: Pixels, scale: float, cell: Array, out: Array
         return bool(out[STRENGTH] >= FAINTEST)
     if cell[CORNER] == 0:
         cells.structure(level, cell)
-    local = cell[LOCAL : LOCAL + 6].copy()
     if bend:
-        cells.refine(level, photo, scale, cell, local, terms)
+        cells.refine(level, photo, scale, cell, cell[LOCAL : LOCAL + 6].copy(), terms)
     else:
-        _load(level, photo, scale, cell, local, terms)
+        _load(level, photo, scale, cell, terms)
     # Print runs along or across a sheet: the line's direction is the one with less change.
-    step = 1 if cell[TENSOR] <= 1.6 * cell[TENSOR + 2] else CELL
+    is_level = cell[TENSOR] <= 1.6 * cell[TENSOR + 2]
     sheet, patch = terms[0], terms[-1]
-    cross = own = theirs = float32(1e-3)
-    for i in range(uint32(CELL * CELL - 2 * step)):
-        inside = float32((step > 1) | (i & uint32(CELL - 1) < CELL - 2))
-        a, b = (
-            (sheet[i + uint32(2 * step)] - sheet[i]) * inside,
-            (patch[i + uint32(2 * step)] - patch[i]) * inside,
-        )
-        cross, own, theirs = cross + a * b, own + a * a, theirs + b * b
+    ones = lanes.zeros() + 1
+    inside = lanes.following(lanes.following(ones)) if is_level else ones
+    crosses = owns = others = lanes.zeros()
+    row_spread = 0.0
+    for start in range(0, CELL * (CELL if is_level else CELL - 2), CELL):
+        a, b = _change(sheet, start, is_level) * inside, _change(patch, start, is_level) * inside
+        crosses, owns, others = crosses + a * b, owns + a * a, others + b * b
+        row_spread += 0 if is_level else lanes.total(a * a) ** 2
+    cross, own, theirs = lanes.total(crosses) + 1e-3, lanes.total(owns) + 1e-3, lanes.total(others) + 1e-3
     likeness = cross / np.sqrt(own * (theirs + CELL**2))
     if not bend or likeness > out[LIKENESS]:
         out[LIKENESS], out[PRESENCE] = likeness, cross / own * 255 / max(cell[GROUND], 8)
     # The end of a rule, or the side of a box, changes in one place along the line. Strokes change all along it.
-    spread = 1e-3
-    for place in range(CELL - 2):
-        energy = 0.0
-        for other in range(CELL):
-            at = uint32(place * step + other * (CELL // step))
-            energy += (sheet[at + uint32(2 * step)] - sheet[at]) ** 2
-        spread += energy * energy
-    out[STRENGTH] = np.sqrt(own) / (2 * CELL) if own * own > 3.2 * spread else 0.01
+    spread = lanes.total(owns * owns) if is_level else row_spread
+    out[STRENGTH] = np.sqrt(own) / (2 * CELL) if own * own > 3.2 * (spread + 1e-3) else 0.01
     out[BRIGHTNESS] = cells.total(patch) / CELL**2
     out[BOLDNESS] = np.sqrt(theirs / own) * cell[cells.MEAN] / (out[BRIGHTNESS] + 1)
     return bool(out[STRENGTH] >= FAINTEST)
 
 
+@inner
+def _change(pixels: Array, start: int, is_level: bool) -> lanes.Lanes:
+    """From one row of a cell to the pixels two further along, or two further down."""
+    row = lanes.load(pixels, start)
+    return (lanes.following(lanes.following(row)) if is_level else lanes.load(pixels, start + 2 * CELL)) - row
+
+
 @kernel
 def _shade(sheet: Array, patch: Array, contrast: float, white: float) -> float:
-    lightest, darkest, mean = sheet.max(), sheet.min(), cells.total(sheet) / CELL**2
-    sign = 1.0 if lightest - mean <= mean - darkest or lightest > 250 else -1.0  # -1 for light print on dark
-    ground = 0.0
-    for attempt in range(3):  # about the 85th percentile: the mean of what lies beyond the mean, twice
-        total = count = 1e-9
-        for value in patch:
-            beyond = attempt == 0 or sign * (value - ground) >= 0
-            total, count = total + value * beyond, count + beyond
+    lightest, darkest, mean = 0, 255, cells.total(sheet) / CELL**2
+    for i in range(len(sheet)):
+        lightest, darkest = max(lightest, int32(sheet[i])), min(darkest, int32(sheet[i]))
+    sign = float32(1 if lightest - mean <= mean - darkest or lightest > 250 else -1)  # -1 for light print on dark
+    ground = -sign * float32(1000)
+    for _ in range(3):  # about the 85th percentile: the mean of what lies beyond the mean, twice
+        total = count = float32(1e-9)
+        for i in range(len(patch)):
+            beyond = float32(sign * (patch[i] - ground) >= 0)
+            total, count = total + patch[i] * beyond, count + beyond
         ground = total / count
     shade = contrast * (255 - (lightest if sign > 0 else darkest)) + ground / white
     # A stamp or a heavy pen leaves paper showing, but darkens the cell more than other print would.

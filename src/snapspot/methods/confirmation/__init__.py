@@ -128,7 +128,7 @@ class Hearing:
         named = {one.sheet for tied in sightings for one in tied}
         return Finding(
             [
-                [Placement(one.sheet, one.alignment.homography, one.confidence / len(tied)) for one in tied]
+                [Placement(one.sheet, one.alignment.lie.homography, one.confidence / len(tied)) for one in tied]
                 for tied in sightings
             ],
             [refusal for sheet, refusal in refusals.items() if sheet not in named],

@@ -4,9 +4,9 @@ import math
 from dataclasses import dataclass
 from functools import cached_property
 
-import numpy as np
-
-from snapspot.geometry import placement
+from snapspot.arrays import Array
+from snapspot.compiled import kernel
+from snapspot.geometry import bending
 from snapspot.media.photo import Photo
 from snapspot.vision import cells, colour, ink, strokes
 from snapspot.vision.alignment import Alignment
@@ -15,7 +15,7 @@ from snapspot.vision.preview import THUMBNAIL_SIDE
 
 @dataclass(eq=False)
 class Evidence:
-    """Each measurement is made when a rule first asks for it."""
+    """A costly measurement is made when a rule first asks for it."""
 
     sheet: int
     alignment: Alignment
@@ -23,19 +23,16 @@ class Evidence:
     votes: float
     """What the search said for the sheet, before any pixels were compared."""
 
-    @cached_property
-    def agreement(self) -> float:
+    def __post_init__(self) -> None:
+        aligned = self.alignment
+        agreement, detail, texture = _tally(aligned.cells, aligned.found)
+        self.agreement = agreement
         """The share of the cells in view that were found."""
-        seen = self.alignment.cells
-        weights = np.minimum(seen[:, cells.CONTRAST], 9)  # the faintest are easily lost in a photo
-        return float(weights @ (seen[:, cells.SCORE] >= self.alignment.found) / weights.sum())
-
-    @cached_property
-    def detail(self) -> float:
+        self.detail = detail * (aligned.stride / cells.CELL) ** 2
         """How many whole cells of more than a lone edge were found: a measure of area, not of points."""
-        found = self.alignment.cells[self.alignment.cells[:, cells.SCORE] >= self.alignment.found]
-        sureness = np.minimum((found[:, cells.SCORE] - self.alignment.found) / 0.15 + 0.3, 1)
-        return float(sureness @ np.minimum(found[:, cells.CORNER] * 3, 1)) * (self.alignment.stride / cells.CELL) ** 2
+        self.texture = texture * (aligned.stride / cells.CELL) ** 2
+        """Like `detail`, but of close matches rich in corners."""
+        self.area = aligned.lie.area
 
     @cached_property
     def reading(self) -> ink.Reading:
@@ -47,20 +44,8 @@ class Evidence:
 
     @cached_property
     def look(self) -> colour.Look:
-        sheet_side = max(self.alignment.preview.size) * self.alignment.magnification
-        photo_side = 1.2 * THUMBNAIL_SIDE * max(self.photo.size) / sheet_side
+        photo_side = 1.2 * THUMBNAIL_SIDE / self.alignment.share_of_photo
         return colour.compare(self.alignment, self.photo.colour(max(1, round(photo_side))))
-
-    @cached_property
-    def texture(self) -> float:
-        """Like `detail`, but of close matches rich in corners. Plain things meet in such cells by chance now and then,
-        so it is discounted on sheets that have few.
-        """
-        seen = self.alignment.cells
-        rich = seen[:, cells.CORNER] > 0.35
-        close = np.clip((seen[:, cells.SCORE] - 0.72) / 0.12, 0, 1) @ rich
-        discount = min(1, np.count_nonzero(rich) / len(rich) / 0.33) ** 2
-        return float(close * discount) * (self.alignment.stride / cells.CELL) ** 2
 
     @cached_property
     def is_print(self) -> bool:
@@ -75,13 +60,38 @@ class Evidence:
         """For ranking those that were refused."""
         return round(self.agreement * (1 - math.exp(-self.detail / 4 - 0.5)), 3)
 
-    @cached_property
-    def area(self) -> float:
-        return placement.area(self.alignment.footprint)
-
     def covers(self, other: "Evidence") -> bool:
         """Whether both claim the same part of the photo."""
         smaller, larger = sorted((self, other), key=lambda one: one.area)
-        footprint = smaller.alignment.footprint
-        points = np.vstack([footprint.mean(0) + share * (footprint - footprint.mean(0)) for share in (0.2, 0.5, 0.8)])
-        return bool(np.mean(np.abs(placement.project(larger.alignment.homography, points) - 0.5).max(1) < 0.5) > 0.6)
+        return _share_within(smaller.alignment.lie.footprint, larger.alignment.lie.homography) > 0.6
+
+
+@kernel
+def _tally(seen: Array, found: float) -> tuple[float, float, float]:
+    """Agreement, detail and texture, in cells."""
+    weights = agreeing = detail = close = rich = 0.0
+    for i in range(len(seen)):
+        score, corner = seen[i, cells.SCORE], seen[i, cells.CORNER]
+        weight = min(seen[i, cells.CONTRAST], 9)  # the faintest are easily lost in a photo
+        weights += weight
+        if score >= found:
+            agreeing += weight
+            detail += min((score - found) / 0.15 + 0.3, 1) * min(corner * 3, 1)
+        if corner > 0.35:
+            rich, close = rich + 1, close + min(max((score - 0.72) / 0.12, 0), 1)
+    # Plain things meet in rich cells by chance now and then, so those count for less on sheets that have few.
+    return agreeing / weights, detail, close * min(1, rich / len(seen) / 0.33) ** 2
+
+
+@kernel
+def _share_within(footprint: Array, homography: Array) -> float:
+    """Of points spread over a footprint, the share that lies on another sheet."""
+    centre_x = centre_y = within = 0.0
+    for i in range(len(footprint)):
+        centre_x, centre_y = centre_x + footprint[i, 0] / len(footprint), centre_y + footprint[i, 1] / len(footprint)
+    for i in range(len(footprint)):
+        for share in (0.2, 0.5, 0.8):
+            x, y = centre_x + share * (footprint[i, 0] - centre_x), centre_y + share * (footprint[i, 1] - centre_y)
+            u, v = bending.apply(homography, x, y)
+            within += 0 < u < 1 and 0 < v < 1
+    return within / (3 * len(footprint))

@@ -7,11 +7,11 @@ number, so those few cells of each letter's preview are then compared with the p
 
 from collections import Counter
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 
 import numpy as np
 
 from snapspot.arrays import Array, Arrays
+from snapspot.compiled import kernel
 from snapspot.geometry import bending, placement
 from snapspot.methods.triangles import postings, votes
 from snapspot.methods.triangles.votes import Candidate, Hits
@@ -42,9 +42,8 @@ def template(hits: Hits) -> Candidate | None:
     candidate = votes.candidates(pooled, 1)[0]
     if candidate.agreeing < 8:
         return None
-    frames = postings.unpack_frames(pooled.on_sheet)
-    member = shared[np.abs(frames - candidate.on_sheet[0]).sum((1, 2)).argmin()]
-    return replace(candidate, sheet=int(hits.sheets[member]), votes=3.0)  # no chance, but not its own either
+    member = int(hits.sheets[shared[candidate.rows[0]]])
+    return candidate._replace(sheet=member, votes=3.0)  # no chance, but not its own either
 
 
 def entries(reading: Reading) -> Array:
@@ -112,14 +111,31 @@ def _scores(reading: Reading, wanted: Array, preview: Preview) -> Array:
 
 def same_layout(hits: Hits, sheet: int, aligned: Alignment) -> list[int]:
     """Other sheets with hits at the very places where this one lies. Even one such hit is no chance."""
-    centres = placement.project(aligned.to_sheet, hits.in_photo.sum(1) / 3) / max(aligned.preview.size)
-    apart = np.abs(postings.unpack_frames(hits.on_sheet).sum(1) / 3 - centres).max(1, initial=0)
-    kept = np.flatnonzero(apart < 0.006 + aligned.bend / 500)
+    to_sheet, tolerance = aligned.to_sheet, 0.006 + aligned.bend / 500
+    own, others = _lying_alike(*hits[:3], hits.likeness, sheet, to_sheet, max(aligned.preview.size), tolerance)
     support: Counter[int] = Counter()
-    for hit in kept[np.argsort(hits.orders[kept])].tolist():
-        support[int(hits.sheets[hit])] += hits.likeness[hit]
-    least = max(0.5, min(0.25 * support.pop(sheet, 0), 0.9))
+    for hit in sorted(others.tolist(), key=hits.orders.item):
+        support[hits.sheets.item(hit)] += hits.likeness.item(hit)
+    least = max(0.5, min(0.25 * own, 0.9))
     return [other for other, weight in support.most_common(8) if weight >= least]
+
+
+@kernel
+def _lying_alike(
+    in_photo: Array, on_sheet: Array, sheets: Array, likeness: Array, sheet: int, to_sheet: Array, side: int,
+    tolerance: float,
+) -> tuple[float, Array]:  # fmt: skip
+    """Of the hits that lie where the homography says: the likeness of the sheet's own, and the rows of the others."""
+    frames, others, count, own = postings.unpack_frames(on_sheet), np.empty(len(sheets), np.int64), 0, 0.0
+    for i in range(len(sheets)):
+        x = y = u = v = 0.0
+        for corner in range(3):
+            x, y = x + in_photo[i, corner, 0] / 3, y + in_photo[i, corner, 1] / 3
+            u, v = u + frames[i, corner, 0] / 3, v + frames[i, corner, 1] / 3
+        x, y = bending.apply(to_sheet, x, y)
+        if max(abs(x / side - u), abs(y / side - v)) < tolerance:
+            own, others[count], count = own + likeness[i] * (sheets[i] == sheet), i, count + (sheets[i] != sheet)
+    return own, others[:count]
 
 
 def seeds_like(aligned: Alignment) -> Seeds:

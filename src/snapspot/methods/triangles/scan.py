@@ -95,7 +95,7 @@ class Scan:
         reach = math.ceil(0.65 * cells.CELL * widest_step * to_tiles)
         near = cv2.dilate(inked, _AROUND, iterations=reach)
         margin = 2 + min(round(aligned.bend / 2), 4)  # the desk shows where paper curls away
-        inside = cv2.erode(self.tiles_under([aligned.footprint]), _AROUND, iterations=margin, borderValue=(0,))
+        inside = cv2.erode(self.tiles_under([aligned.lie.footprint]), _AROUND, iterations=margin, borderValue=(0,))
         extra = (inside > near) & (self._tiles > 0.8 * cv2.mean(self._tiles, inked)[0])
         return cv2.dilate(extra.view(np.uint8), _AROUND, iterations=2) if np.count_nonzero(extra) >= 12 else None
 

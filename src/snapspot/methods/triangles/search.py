@@ -118,15 +118,14 @@ class Search:
             ):
                 break
 
-    def _own_hits(self, sheet: int, share: float) -> int:
-        """How many hits give this sheet at least such a share. With a quarter, no more than three others tie."""
+    def _tally(self, sheet: int) -> votes.Tally:
         assert self._hits is not None
-        return int(np.count_nonzero((self._hits.sheets == sheet) & (self._hits.shares > share)))
+        return votes.tally(self._hits, sheet)
 
     def _search_crowd(self) -> None:
         """Once, if many hits are shared by a crowd of sheets on one template."""
         assert self._hits is not None
-        if self._crowd or any(self._own_hits(one.sheet, 0.6) >= 4 for one in self.hearing.accepted):
+        if self._crowd or any(self._tally(one.sheet).lone >= 4 for one in self.hearing.accepted):
             return
         if not (member := crowds.template(self._hits)):
             return
@@ -141,13 +140,12 @@ class Search:
     def _pick_from_crowd(self, member: Verdict) -> None:
         reading, aligned = member.reading, member.alignment
         entries = crowds.entries(reading)
-        side = self._pyramid.full_side / (max(aligned.preview.size) * aligned.magnification)
-        rung = Rung(Kind.WORDS, WORDS_SIDE * side, window=0 if len(entries) else 200, thorough=True)
+        rung = Rung(Kind.WORDS, WORDS_SIDE / aligned.share_of_photo, window=0 if len(entries) else 200, thorough=True)
         band, frames, in_photo = self._scan.triangles(
-            rung, self._scan.tiles_under([aligned.footprint]) if len(entries) else None
+            rung, self._scan.tiles_under([aligned.lie.footprint]) if len(entries) else None
         )
         gaps = np.abs(in_photo[:, :1] - entries[:, cells.LOCAL : cells.LOCAL + 2]).max(2).min(1, initial=np.inf)
-        chosen = gaps < 30 * aligned.magnification
+        chosen = gaps < 30 * aligned.lie.magnification
         chosen[:: 1 + len(chosen) // 60] = True  # so that each letter is listed, whatever its entries
         query = self._query(band, frames[chosen], rung) | {"places": crowds.places(reading, in_photo[chosen, 0])}
         self._crowd = crowds.members(self._collection.search(query)) or [member.sheet]
@@ -171,19 +169,18 @@ class Search:
         """When the leader shares its hits with many sheets, the shortlist may have missed the right one."""
         assert self._hits is not None
         first = self.hearing.accepted[0]
-        sheet_side = max(first.alignment.preview.size) * first.alignment.magnification / self._pyramid.full_side
+        sheet_side = first.alignment.share_of_photo
         if first.is_print and (extra := self._scan.extra_print(first.alignment)) is not None:
             # Extra ink does not refute a sheet, but a fuller version of it may be in the index too.
             self._climb(Rung(Kind.WORDS, WORDS_SIDE / sheet_side), tiles=extra)
-        if first.is_print and first.detail >= 30 and self._hits.likeness[self._hits.sheets == first.sheet].sum() < 3.5:
+        if first.is_print and first.detail >= 30 and self._tally(first.sheet).likeness < 3.5:
             # So few hits could have passed a twin by. Now the size at which pages are stored is known.
             self._climb(Rung(Kind.WORDS, WORDS_SIDE / sheet_side, window=160))
         for sheet in crowds.same_layout(self._hits, first.sheet, first.alignment):
             if not self.hearing.has_settled(sheet):
                 self.hearing.try_seeds(sheet, crowds.seeds_like(first.alignment))
-        own = self._hits.sheets == first.sheet
-        crowded = self._hits.shares[own].sum() < 0.2 * self._hits.likeness[own].sum() and not self._crowd
-        crowded = crowded and self._own_hits(first.sheet, 0.25) < 2
+        own = self._tally(first.sheet)
+        crowded = own.shares < 0.2 * own.likeness and own.fair < 2 and not self._crowd
         rungs = []
         if first.is_print and first.detail < 30:
             # A few lines may well stand on other pages too. Look at the very sizes at which pages are stored.
@@ -205,10 +202,10 @@ class Search:
                 return
             first = accepted[0].alignment
             words = first.preview.is_page and rung.kind == Kind.WORDS
-            rest = self._scan.unexplained([one.alignment.footprint for one in accepted], len(sightings), words)
+            rest = self._scan.unexplained([one.alignment.lie.footprint for one in accepted], len(sightings), words)
             if rest is None:
                 return
-            item_side = max(first.preview.size) * first.magnification / self._pyramid.full_side
+            item_side = first.share_of_photo
             side = min(1200, max(256, (200 if first.preview.is_page else 130) / item_side))
             side = min(WORDS_SIDE / item_side, 2400) if words else side
             self._hits = None

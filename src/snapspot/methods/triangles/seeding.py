@@ -17,12 +17,12 @@ from snapspot.vision.alignment import Seeds
 
 def attempts(candidate: Candidate) -> Iterator[Seeds]:
     """The likeliest first."""
-    here, there = candidate.in_photo, candidate.on_sheet
+    shares, here, there = candidate.pairs()
     grain, repeats = _survey(here, there, candidate.agreeing)
     whole = Seeds(here.reshape(-1, 2), there.reshape(-1, 2), 3 * candidate.agreeing, grain, candidate.votes)
     if not repeats:
         yield whole
-    left = candidate.shares + 0.1
+    left = shares + 0.1
     for attempt in range(4):
         members = _flattest(here, there, left)
         if not len(members):
@@ -43,12 +43,13 @@ def _apart(triangles: Array, i: int, j: int) -> float:
             x + triangles[i, corner, 0] - triangles[j, corner, 0],
             y + triangles[i, corner, 1] - triangles[j, corner, 1],
         )
-    return float(np.hypot(x, y) / 3)
+    return float(np.sqrt(x * x + y * y) / 3)
 
 
 @inner
 def _edge(triangles: Array, i: int) -> float:
-    return float(np.hypot(triangles[i, 1, 0] - triangles[i, 0, 0], triangles[i, 1, 1] - triangles[i, 0, 1]))
+    x, y = triangles[i, 1, 0] - triangles[i, 0, 0], triangles[i, 1, 1] - triangles[i, 0, 1]
+    return float(np.sqrt(x * x + y * y))
 
 
 @kernel

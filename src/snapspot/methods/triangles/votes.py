@@ -1,6 +1,5 @@
 """From hits to candidates: weigh each hit, then keep for each sheet the hits whose affine maps agree."""
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -35,8 +34,7 @@ class Hits(NamedTuple):
         return Hits(*(column[kept] for column in self))
 
 
-@dataclass(frozen=True)
-class Candidate:
+class Candidate(NamedTuple):
     """A sheet, and pairs of triangles that agree on how it lies in the photo."""
 
     sheet: int
@@ -46,10 +44,39 @@ class Candidate:
     """What they say for it or for any sheet that looks the same there."""
     agreeing: int
     """How many hits agree. Smaller groups of hits follow them."""
-    shares: Array
-    in_photo: Array
-    on_sheet: Array
-    """In fractions of the sheet's longer side."""
+    hits: Hits
+    rows: Array
+    """Of `hits`, filled up with -1."""
+
+    def pairs(self) -> tuple[Array, Array, Array]:
+        """The shares, the triangles in the photo, and those on the sheet in fractions of its longer side."""
+        hits, rows = self.hits, self.rows[self.rows >= 0]
+        return hits.shares[rows], hits.in_photo.take(rows, 0), postings.unpack_frames(hits.on_sheet[rows])
+
+
+class Tally(NamedTuple):
+    """The hits of one sheet."""
+
+    shares: float
+    likeness: float
+    lone: int
+    """How many are mostly its own."""
+    fair: int
+    """How many it has to share with no more than three others."""
+
+
+def tally(hits: Hits, sheet: int) -> Tally:
+    return Tally(*_tally(hits.sheets, hits.shares, hits.likeness, sheet))
+
+
+@kernel
+def _tally(sheets: Array, shares: Array, likeness: Array, sheet: int) -> tuple[float, float, int, int]:
+    all_shares, all_likeness, lone, fair = 0.0, 0.0, 0, 0
+    for i in range(len(sheets)):
+        if sheets[i] == sheet:
+            all_shares, all_likeness = all_shares + shares[i], all_likeness + likeness[i]
+            lone, fair = lone + (shares[i] > 0.6), fair + (shares[i] > 0.25)
+    return all_shares, all_likeness, lone, fair
 
 
 def weigh(frames: Array, results: list[Arrays]) -> Hits:
@@ -94,21 +121,11 @@ def _weigh(frames: Array, hits: Array, odds: Array) -> tuple[Array, Array, Array
 def candidates(hits: Hits, most: int) -> list[Candidate]:
     """The `most` sheets with the most votes, best first by the votes that agree."""
     sheets, scores, groups, ties = _candidates(*hits, max(most, min(len(hits.sheets) // 60, 40)))
-    best = np.lexsort((ties, -scores[:, 0]))[:most]
-    sheets, scores, groups = sheets[best].tolist(), scores[best].tolist(), groups[best]
-    on_sheet = postings.unpack_frames(hits.on_sheet[groups.ravel()]).reshape(*groups.shape, 3, 2)
-    in_photo, sizes = hits.in_photo[groups], (groups >= 0).sum(1).tolist()
+    rows = zip(scores.tolist(), ties.tolist(), sheets.tolist(), range(len(sheets)), strict=True)
+    best = sorted((-votes, tie, sheet, support, agreeing, at) for (votes, support, agreeing), tie, sheet, at in rows)
     return [
-        Candidate(
-            sheets[i],
-            scores[i][0],
-            scores[i][1],
-            int(scores[i][2]),
-            hits.shares[groups[i, : sizes[i]]],
-            in_photo[i, : sizes[i]],
-            on_sheet[i, : sizes[i]],
-        )
-        for i in range(len(best))
+        Candidate(sheet, -against, support, int(agreeing), hits, groups[at])
+        for against, _, sheet, support, agreeing, at in best[:most]
     ]
 
 
