@@ -16,7 +16,6 @@ from typing import IO, Any, NoReturn, cast
 from snapspot.cores import ONE_THREAD
 
 _START = "import gc, json, sys; gc.disable(); sys.path[:] = json.loads(sys.argv[1]); from {} import main; main()"
-_BROKEN = EOFError, OSError, pickle.UnpicklingError
 
 
 class WorkerEndedError(Exception):
@@ -40,15 +39,23 @@ class Worker:
         self._questions, self._answers = cast(IO[bytes], self._process.stdin), cast(IO[bytes], self._process.stdout)
 
     def ask(self, pickled: bytes) -> Any:
-        try:
+        self.send(pickled)
+        return self.receive()
+
+    def send(self, pickled: bytes) -> None:
+        """If the worker has ended, `receive` says so, after the answers that it did give."""
+        with suppress(OSError):
             self._questions.write(pickled)
             self._questions.flush()
+
+    def receive(self) -> Any:
+        try:
             return pickle.load(self._answers)
-        except _BROKEN:
+        except (EOFError, OSError, pickle.UnpicklingError):
             raise WorkerEndedError(self.reap()) from None
 
     def kill(self) -> None:
-        """Another thread may be in `ask`."""
+        """Another thread may be waiting for an answer."""
         self._process.kill()
 
     def reap(self) -> int:

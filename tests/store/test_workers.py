@@ -11,7 +11,7 @@ from reportlab.pdfgen.canvas import Canvas
 
 from snapspot import Index, Progress
 from snapspot.evaluation import samples
-from snapspot.ingest import pipeline
+from snapspot.ingest import crews, pipeline
 from snapspot.ingest.reading import Chunk, Task
 from snapspot.ingest.schedule import read_in_order
 from snapspot.methods import registry
@@ -60,10 +60,23 @@ def test_files_that_hang_or_crash_the_renderer_are_named(tmp_path, files, monkey
     assert psutil.Process().children() == children
 
 
+def test_files_queued_behind_one_that_crashes_its_worker_are_added(tmp_path, monkeypatch):
+    monkeypatch.setitem(registry.BUILT_IN, "crashing", f"{__name__}:Crashing")
+    (files := tmp_path / "many").mkdir()
+    for number in range(14):
+        canvas = Canvas(str(files / f"{number:02}.pdf"), (400, 666 if number in (2, 3) else 500))
+        canvas.drawString(50, 50, f"Page {number}")
+        canvas.save()
+    with Index(tmp_path / "index", method="crashing") as index:
+        report = index.add(files, jobs=1)
+    assert [problem.name[-6:] for problem in report.skipped] == ["02.pdf", "03.pdf"] and len(report.added) == 12
+
+
 def test_compiling_is_not_taken_for_a_hang():
     script = """
-import time, numba
+import signal, time, numba
 from snapspot.ingest.watchdog import exit_after
+signal.signal(getattr(signal, "SIGALRM", signal.SIGINT), signal.SIG_IGN)
 with exit_after(1):
     with numba.core.compiler_lock.global_compiler_lock:
         time.sleep(1.2)
@@ -71,7 +84,7 @@ with exit_after(1):
     time.sleep(60)
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
-    assert (done.stdout.strip(), done.returncode) == ("compiled", 1)
+    assert (done.stdout.strip(), done.returncode) == ("compiled", crews._WATCHDOG_STATUS)
 
 
 def test_a_script_needs_no_main_guard(tmp_path):
@@ -124,15 +137,15 @@ def test_a_protected_pdf_leaves_nothing_readable_unless_asked(index, tmp_path):
 
 
 class CountingCrew:
-    """Reads files whose digest is their number of pages, and counts the tasks."""
+    """Reads files whose digest is their number of pages, and counts the sheets asked for."""
 
     size = 2
 
     def __init__(self, threads):
-        self.threads, self.tasks = threads, 0
+        self.threads, self.sheets = threads, 0
 
     def read(self, task):
-        self.tasks += 1
+        self.sheets += task.stop - task.start
         total = int(task.source.digest)
         return self.threads.submit(Chunk, task.start, [*range(task.start, min(task.stop, total))], total, True, False)
 
@@ -142,7 +155,7 @@ def test_sheets_come_in_order_from_a_bounded_window():
     tasks = [Task(Source(str(n), str(length), ""), 0, 1, None, False, 1) for n, length in enumerate(lengths)]
     with ThreadPoolExecutor(2) as threads:
         crew, sheets = CountingCrew(threads), []
-        for taken, (task, chunk) in enumerate(filter(lambda pair: pair[1], read_in_order(crew, tasks))):
-            assert crew.tasks - taken <= 48 * crew.size
+        for task, chunk in filter(lambda pair: pair[1], read_in_order(crew, tasks)):
+            assert crew.sheets - len(sheets) <= 400 * crew.size
             sheets += [(int(task.source.path), sheet) for sheet in chunk.sheets]
     assert sheets == [(n, sheet) for n, length in enumerate(lengths) for sheet in range(length)]

@@ -1,15 +1,18 @@
 """Who does the work of an `add` on this machine: worker processes, or threads for a few pictures."""
 
 import pickle
+import signal
 import sys
 import threading
 import time
+from collections import deque
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
-from queue import LifoQueue
-from typing import Any, Protocol, cast
+from queue import Empty, SimpleQueue
+from typing import Any, Protocol
 
 from snapspot.cores import usable_cores
 from snapspot.errors import MediaError, SnapspotError, UsageError
@@ -23,7 +26,8 @@ from snapspot.store.records import Source
 from snapspot.workers import Worker, WorkerEndedError
 
 _FEW_PICTURES, _FEW_BYTES = 32, 32 << 20
-_WATCHDOG_STATUS = 1
+_WATCHDOG_STATUS = -signal.SIGALRM if hasattr(signal, "SIGALRM") else 1
+_TASKS_AT_HAND = 4
 
 
 class Crew(Protocol):
@@ -76,43 +80,92 @@ class Threads:
         return attempt(Renderer(self._method, may_exit=False), task)
 
 
+@dataclass
+class _Job:
+    task: Task
+    future: Future[Chunk | Exception]
+    deaths: int = 0
+
+
 class _Processes(Threads):
-    """Each thread hands its task to a worker and waits, so a worker's death is charged to the right file."""
+    """Each thread feeds one worker. It answers in order, so its death is charged to the right file."""
 
     def __init__(self, method: Method[Any], size: int) -> None:
         super().__init__(method, size)
         self._pickled_method = pickle.dumps(method, protocol=5)
-        self._idle: LifoQueue[Worker | None] = LifoQueue()
+        self._jobs: SimpleQueue[_Job | None] = SimpleQueue()
         self._workers: list[Worker] = []
         self._starting = threading.Lock()
         self._is_closed = False
         for _ in range(size):
-            self._idle.put(None)
+            self._threads.submit(self._feed)
+
+    def read(self, task: Task) -> Future[Chunk | Exception]:
+        self._jobs.put(job := _Job(task, Future()))
+        return job.future
 
     def close(self) -> None:
         with self._starting:
             self._is_closed = True
         for worker in self._workers:
             worker.kill()
+        for _ in range(self.size):
+            self._jobs.put(None)
         super().close()
         for worker in self._workers:
             worker.reap()
 
-    def _run(self, task: Task) -> Chunk | Exception:
-        worker = self._idle.get()
-        try:
-            for _ in range(2):  # the first death may have had another cause, such as a lack of memory
+    def _feed(self) -> None:
+        worker: Worker | None = None
+        held: deque[_Job] = deque()
+        while self._take(held):
+            try:
                 worker = worker or self._start()
-                started = time.monotonic()
-                try:
-                    return cast(Chunk | Exception, worker.ask(pickle.dumps(task)))
-                except WorkerEndedError as ended:
-                    worker = None
-                    if ended.status == _WATCHDOG_STATUS and time.monotonic() - started >= task.timeout:
-                        return MediaError(f"the renderer hung on it: a page took more than {task.timeout:g} seconds")
-            return MediaError("the renderer crashed on it")
-        finally:
-            self._idle.put(worker)
+                self._work_off(worker, held)
+            except WorkerEndedError:
+                worker = None
+            except Exception as error:
+                held.popleft().future.set_exception(error)
+
+    def _take(self, held: deque[_Job]) -> bool:
+        """Waits until it holds a job. False once the crew is closed."""
+        while not held and (job := self._jobs.get()):
+            if job.future.set_running_or_notify_cancel():
+                held.append(job)
+        return bool(held) and not self._is_closed
+
+    def _take_spare(self) -> _Job | None:
+        """One that no other worker could start on soon."""
+        with suppress(Empty):
+            while self._jobs.qsize() > 2 * self.size and (job := self._jobs.get_nowait()):
+                if job.future.set_running_or_notify_cancel():
+                    return job
+        return None
+
+    def _work_off(self, worker: Worker, held: deque[_Job]) -> None:
+        """While there are plenty, the worker has its next tasks at hand, and never waits for this process."""
+        for job in held:
+            worker.send(pickle.dumps(job.task))
+        while held:
+            while len(held) < _TASKS_AT_HAND and (spare := self._take_spare()):
+                held.append(spare)
+                worker.send(pickle.dumps(spare.task))
+            started, job = time.monotonic(), held[0]
+            try:
+                job.future.set_result(worker.receive())
+            except WorkerEndedError as ended:
+                job.deaths += 1
+                timeout = job.task.timeout
+                if ended.status == _WATCHDOG_STATUS and time.monotonic() - started >= timeout:
+                    job.future.set_result(
+                        MediaError(f"the renderer hung on it: a page took more than {timeout:g} seconds")
+                    )
+                elif job.deaths > 1:  # the first may have had another cause, such as a lack of memory
+                    job.future.set_result(MediaError("the renderer crashed on it"))
+                raise
+            finally:
+                if job.future.done():
+                    held.popleft()
 
     def _start(self) -> Worker:
         for _ in range(2):

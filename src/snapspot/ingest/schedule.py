@@ -10,63 +10,89 @@ from snapspot.ingest.crews import Crew
 from snapspot.ingest.reading import Chunk, Task
 
 SHEETS_A_TASK = 8
-_TASKS_A_WORKER = 16
-"""Enough small pictures to keep the workers busy while a batch is committed."""
+_SHEETS_A_WORKER = 128
+"""Enough to keep the workers busy while a batch is committed."""
 
 
 class _File:
     """A file's first task takes one sheet and tells how many there are; only then can the others go out."""
 
-    def __init__(self, task: Task, crew: Crew, finished: SimpleQueue[object]) -> None:
-        self.task, self._crew, self._finished = task, crew, finished
-        self.futures: deque[Future[Chunk | Exception]] = deque()
-        self._submit(task)
-        self._first = self.futures[0]
-        self._total: int | None = None
+    def __init__(self, task: Task) -> None:
+        self.task, self.next, self.total = task, task.start, task.stop
+        self.out: deque[tuple[Future[Chunk | Exception], int]] = deque()
+        """Tasks whose results have not been taken, each with its number of sheets."""
 
-    def _submit(self, task: Task) -> None:
-        self.futures.append(self._crew.read(task))
-        finished = self._finished  # not through `self`: that cycle would keep the sheets and the model alive
-        self.futures[-1].add_done_callback(lambda _: finished.put(None))
-        self._next = task.stop
 
-    def submit_next(self) -> bool:
-        if self._total is None and self._first.done():
-            self._total = first.total if isinstance(first := self._first.result(), Chunk) else 0
-        if self._total is None or self._next >= self._total:
-            return False
-        size = min(SHEETS_A_TASK, -(-(self._total - self._next) // self._crew.size))  # smaller towards the end
-        self._submit(replace(self.task, start=self._next, stop=self._next + size))
-        return True
+class _Window:
+    """The files that are being read, by their turn."""
+
+    def __init__(self, crew: Crew, first_tasks: Sequence[Task]) -> None:
+        self._crew, self._size = crew, _SHEETS_A_WORKER * crew.size
+        self._unopened = deque(enumerate(first_tasks))
+        self._files: dict[int, _File] = {}
+        self._unfinished: set[int] = set()
+        """Those known to have sheets that are in no task yet."""
+        self._sheets_out = 0
+        self._finished: SimpleQueue[int] = SimpleQueue()  # unlike futures' own waiting, it is safe from Ctrl-C
+
+    def results(self, turn: int) -> Iterator[Chunk | Exception | None]:
+        """Those of the earliest file."""
+        self._fill(turn)
+        file = self._files[turn]
+        while file.out:
+            future, sheets = file.out[0]
+            if future.done():
+                self._learn_length(turn)
+                file.out.popleft()
+                self._sheets_out -= sheets
+                yield (result := future.result())
+                if isinstance(result, Exception):
+                    break
+            else:
+                try:
+                    self._learn_length(self._finished.get(timeout=1))
+                except Empty:
+                    yield None
+            self._fill(turn)
+        self._unfinished.discard(turn)
+        for future, sheets in self._files.pop(turn).out:
+            future.cancel()
+            self._sheets_out -= sheets
+
+    def _learn_length(self, turn: int) -> None:
+        file = self._files.get(turn)
+        if file and file.next == file.task.stop and file.out and isinstance(first := file.out[0][0].result(), Chunk):
+            file.total = first.total
+            if file.next < file.total:
+                self._unfinished.add(turn)
+
+    def _fill(self, earliest: int) -> None:
+        for turn in sorted(self._unfinished):
+            file = self._files[turn]
+            # The earliest file may always fill a window of its own, or the results behind it would block it.
+            while file.next < file.total and (
+                len(file.out) * SHEETS_A_TASK < self._size if turn == earliest else self._sheets_out < 2 * self._size
+            ):
+                self._submit(turn, min(SHEETS_A_TASK, -(-(file.total - file.next) // self._crew.size)))
+            if file.next < file.total:
+                break  # the later ones wait for it
+            self._unfinished.remove(turn)
+        while self._unopened and (self._sheets_out < self._size or earliest not in self._files):
+            turn, task = self._unopened.popleft()
+            self._files[turn] = _File(task)
+            self._submit(turn, task.stop - task.start)
+
+    def _submit(self, turn: int, sheets: int) -> None:
+        file, finished = self._files[turn], self._finished
+        future = self._crew.read(replace(file.task, start=file.next, stop=file.next + sheets))
+        future.add_done_callback(lambda _: finished.put(turn))  # not through `self`, which would make a cycle
+        file.out.append((future, sheets))
+        file.next, self._sheets_out = file.next + sheets, self._sheets_out + sheets
 
 
 def read_in_order(crew: Crew, first_tasks: Sequence[Task]) -> Iterator[tuple[Task, Chunk | Exception | None]]:
     """Each file's chunks with its first task; an error is its last. None comes once a second while waiting."""
-    window = _TASKS_A_WORKER * crew.size
-    unopened = deque(first_tasks)
-    files: deque[_File] = deque()
-    finished: SimpleQueue[object] = SimpleQueue()  # unlike futures' own waiting, it is safe from Ctrl-C
-    while files or unopened:
-        out = sum(len(file.futures) for file in files)
-        ahead = 0
-        for file in files:  # the earliest file may always fill the window, or the results behind it would block it
-            while ahead + len(file.futures) < window and (file is files[0] or out < 2 * window) and file.submit_next():
-                out += 1
-            ahead += len(file.futures)
-        while unopened and out < window:
-            files.append(_File(unopened.popleft(), crew, finished))
-            out += 1
-        head = files[0]
-        if not head.futures:
-            files.popleft()
-        elif head.futures[0].done():
-            result = head.futures.popleft().result()
-            if isinstance(result, Exception):
-                for future in files.popleft().futures:
-                    future.cancel()
-            yield head.task, result
-        else:
-            try:
-                finished.get(timeout=1)
-            except Empty:
-                yield head.task, None
+    window = _Window(crew, first_tasks)
+    for turn, task in enumerate(first_tasks):
+        for result in window.results(turn):
+            yield task, result

@@ -2,6 +2,7 @@
 
 import faulthandler
 import os
+import signal
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -14,9 +15,22 @@ def _nowhere() -> int:
     return os.open(os.devnull, os.O_WRONLY)
 
 
+@cache
+def _make_alarms_fatal() -> None:
+    """Whoever started this process may have ignored or blocked them."""
+    signal.signal(signal.SIGALRM, signal.SIG_DFL)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGALRM])
+
+
 def _arm(seconds: float) -> None:
-    """faulthandler's timer is a C thread, so it fires however the process is stuck, and with no parent left."""
-    faulthandler.dump_traceback_later(seconds, exit=True, file=_nowhere())
+    """0 disarms. Either timer fires however the process is stuck, and with no parent left."""
+    if hasattr(signal, "setitimer"):
+        _make_alarms_fatal()
+        signal.setitimer(signal.ITIMER_REAL, seconds)
+    elif seconds:  # on Windows: this one starts a thread each time, and cancelling waits for it
+        faulthandler.dump_traceback_later(seconds, exit=True, file=_nowhere())
+    else:
+        faulthandler.cancel_dump_traceback_later()
 
 
 class _OffTheClock(event.Listener):  # type: ignore[misc]
@@ -27,7 +41,7 @@ class _OffTheClock(event.Listener):  # type: ignore[misc]
 
     def on_start(self, _: object) -> None:
         self._depth += 1
-        faulthandler.cancel_dump_traceback_later()
+        _arm(0)
 
     def on_end(self, _: object) -> None:
         self._depth -= 1
@@ -42,4 +56,4 @@ def exit_after(seconds: float) -> Iterator[None]:
         with event.install_listener("numba:compiler_lock", _OffTheClock(seconds)):
             yield
     finally:
-        faulthandler.cancel_dump_traceback_later()
+        _arm(0)
