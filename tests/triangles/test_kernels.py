@@ -6,8 +6,9 @@ import pytest
 
 from snapspot.geometry import bending, mesh, placement
 from snapspot.methods.protocol import Segment
-from snapspot.methods.triangles import lookup, postings, seeding
+from snapspot.methods.triangles import Triangles, lookup, postings, seeding
 from snapspot.methods.triangles.votes import Candidate, Hits
+from snapspot.ranks import ranked
 from snapspot.vision import cells, codes, filters, landmarks
 from snapspot.vision.preview import Preview
 
@@ -85,6 +86,9 @@ def test_filters_equal_opencv_at_any_size(shape):
     partly = filters.blur(grey, taps, (-5, 5, 9, 999))
     assert (partly[5:, :9] == filters.blur(grey, taps)[5:, :9]).all()
     assert (partly[:5] == grey[:5]).all()
+    if min(shape) > 2:
+        three = np.array([3, 10, 3]) / 16
+        assert filters.soften(grey, 3) == pytest.approx(cv2.sepFilter2D(values, -1, three, three), abs=0.51)
     if min(shape) > 1:
         even = grey[: shape[0] // 2 * 2, : shape[1] // 2 * 2]
         assert (filters.halve(grey) == cv2.resize(even, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)).all()
@@ -107,6 +111,38 @@ def test_a_code_holds_the_signs_of_the_outputs_and_its_weights_their_sizes(seed)
     signs, planes = (np.unpackbits(words[0].astype(">u8").view(np.uint8), axis=-1) for words in code[:2])
     assert signs.tolist() == [1, *(outputs[1:] > 0)]
     assert ([4, 2, 1] @ planes).tolist() == [7, *np.minimum(np.abs(outputs[1:]) * 7 / 1.5, 7).round()]
+
+
+@pytest.mark.parametrize("count", [0, 1, 3, 4, 66, 131])
+def test_the_encoder_equals_the_plain_network_for_any_number_of_triangles(count):
+    rng, model = np.random.default_rng(count), Triangles.initial_model(None)
+    band, frames = rng.standard_normal((90, 90), np.float32), rng.uniform(20, 70, (count, 3, 2)).astype(np.float32)
+    inputs = codes.patches(band, frames, len(model["words_hidden"]))
+    hidden = np.maximum(inputs @ model["words_hidden"] + model["words_hidden_bias"], 0)
+    outputs = hidden @ model["words_output"] + model["words_output_bias"]
+    margins = codes.Encoder(model).encode(band, frames, codes.Kind.WORDS).margins
+    assert margins[:, 1:] == pytest.approx(np.abs(outputs[:, 1 : codes.KEY_BITS]), abs=1e-3)
+
+
+@seeds
+def test_ranks_equal_sorting(seed):
+    rng = np.random.default_rng(seed)
+    values = rng.integers(0, 3 + 20 * seed, 1 + 17 * seed).astype(np.float32)
+    assert [ranked(values.copy(), rank) for rank in range(len(values))] == sorted(values)
+    assert ranked(values[:0], 0) == 0
+    assert np.isnan(ranked(np.full(5, np.nan, np.float32), 2))
+
+
+@seeds
+def test_a_cells_structure_is_that_of_its_diagonal_differences(seed):
+    level = np.random.default_rng(seed).integers(0, 256, (16, 16), np.uint8).cumsum(1, np.uint8) // (1 + seed)
+    cell, pixels = cells.inked(level, np.array([0.0, 0, 16, 16]), 16, 1.0)[0], level.astype(float)
+    cells.structure(level, cell)
+    falling, rising = (pixels[1:, 1:] - pixels[:-1, :-1]).ravel(), (pixels[:-1, 1:] - pixels[1:, :-1]).ravel()
+    changes = np.array([falling + rising, falling - rising])
+    smaller, larger = np.linalg.eigvalsh(tensor := changes @ changes.T)
+    assert cell[cells.TENSOR : cells.TENSOR + 3] == pytest.approx(tensor.ravel()[[0, 1, 3]] / larger, abs=1e-4)
+    assert cell[cells.CORNER] == pytest.approx(smaller / larger, abs=1e-4)
 
 
 def test_a_few_points_give_every_triple():
