@@ -41,7 +41,8 @@ def edge_strengths(grey: Pixels) -> tuple[float, float]:
 
 
 def _nearly_largest(values: Pixels) -> int:
-    return int(np.searchsorted(cv2.calcHist([values], [0], None, [256], [0, 256]).cumsum(), 0.995 * values.size))
+    some = np.ascontiguousarray(values[::3])
+    return int(np.searchsorted(cv2.calcHist([some], [0], None, [256], [0, 256]).cumsum(), 0.995 * some.size))
 
 
 def busiest(tiles: Array, across: float) -> tuple[float, float]:

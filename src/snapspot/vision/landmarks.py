@@ -9,6 +9,7 @@ import numpy as np
 
 from snapspot.arrays import Array, Pixels
 from snapspot.compiled import float32, kernel, uint32
+from snapspot.ranks import ranked
 from snapspot.vision.filters import blur, box, gaussian
 
 WORD_EM = 8.5
@@ -138,10 +139,20 @@ def _extrema(dog: Array, faintest: float) -> tuple[Array, Array]:
     return found[0, : counts[0]], found[1, : counts[1]]
 
 
+@kernel
 def _strongest(points: Array, most: int) -> Array:
     if len(points) <= most:
         return points
-    return points[np.sort(np.argpartition(-points[:, 2], most)[:most])]
+    weakest = ranked(points[:, 2].copy(), len(points) - most)
+    ties, count = most, 0
+    for i in range(len(points)):
+        ties -= points[i, 2] > weakest
+    for i in range(len(points)):
+        if points[i, 2] > weakest or (points[i, 2] == weakest and ties):
+            ties -= points[i, 2] == weakest
+            points[count, 0], points[count, 1], points[count, 2] = points[i, 0], points[i, 1], points[i, 2]
+            count += 1
+    return points[:count]
 
 
 @kernel

@@ -33,7 +33,7 @@ _ANYWHERE = np.empty((0, 3))
 
 def prefix_length(sheets: int) -> int:
     """A function of the whole collection, so that how it is cut into segments cannot change an answer."""
-    return min(KEY_BITS, max(3, round(6.5 + 0.97 * math.log2(max(sheets, 1)))))
+    return min(KEY_BITS, max(3, round(6.75 + 0.97 * math.log2(max(sheets, 1)))))
 
 
 @kernel

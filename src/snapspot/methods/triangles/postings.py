@@ -79,7 +79,7 @@ def _owner_type(sheets: int) -> type:
 
 
 def _directory_size(postings: int) -> int:
-    return (1 << min(24, max(1, postings.bit_length() - 4))) + 1
+    return (1 << min(24, max(1, postings.bit_length() - 3))) + 1
 
 
 @kernel

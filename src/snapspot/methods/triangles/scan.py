@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 
 from snapspot.arrays import Array, Pixels
+from snapspot.compiled import inner, kernel
 from snapspot.methods.triangles.rungs import Rung
 from snapspot.vision import cells, codes, glance, landmarks
 from snapspot.vision.alignment import Alignment
@@ -25,6 +26,7 @@ class Scan:
 
     def __init__(self, pyramid: Pyramid) -> None:
         self._pyramid = pyramid
+        self._to_tiles = glance.SIDE / glance.TILE / pyramid.full_side
         self.spent = 0
         """The work done so far, in triangles."""
 
@@ -73,26 +75,32 @@ class Scan:
         frames = codes.triangles(point_sets, rung.kind, rung.thorough)
         corner = np.array([left, top], np.float32)
         if tiles is not None:
-            columns, rows = ((frames[:, 0] + corner) / tile).astype(int).T
-            frames = frames[tiles[rows.clip(max=len(tiles) - 1), columns.clip(max=tiles.shape[1] - 1)] > 0]
+            frames = frames.compress(self.are_within(tiles, (frames + corner) / np.float32(scale)), 0)
         frames = np.ascontiguousarray(frames[:: 1 + len(frames) // _MOST_TRIANGLES])
         self.spent += len(frames) + image.size // 1000
         return band, frames, (frames + corner) / np.float32(scale)
 
+    def are_within(self, tiles: Array, frames: Array) -> Array:
+        """For triangles in the full-size photo."""
+        return _are_within(tiles, frames, self._to_tiles)
+
+    def beyond(self, rung: Rung, tiles: Array) -> Array:
+        """Those of `tiles` that are not well inside a rung's window."""
+        (left, top, width, height), tile = self._window(rung), glance.TILE * rung.side / glance.SIDE
+        seen: Array = np.zeros_like(tiles)
+        seen[round(top / tile) : round((top + height) / tile), round(left / tile) : round((left + width) / tile)] = 1
+        return (tiles > cv2.erode(seen, _AROUND, iterations=2)).view(np.uint8)
+
     def tiles_under(self, footprints: Sequence[Array]) -> Array:
-        covered, to_tiles = np.zeros(self._tiles.shape, np.uint8), glance.SIDE / glance.TILE / self._pyramid.full_side
+        covered = np.zeros(self._tiles.shape, np.uint8)
         for footprint in footprints:
-            cv2.fillConvexPoly(covered, np.rint(footprint * to_tiles - 0.5).astype(np.int32), 1)
+            cv2.fillConvexPoly(covered, np.rint(footprint * self._to_tiles - 0.5).astype(np.int32), 1)
         return covered
 
     def extra_print(self, aligned: Alignment) -> Array | None:
         """Where a sheet is blank and the photo is about as busy as on its print, if that is a few lines' worth."""
-        to_tiles = glance.SIDE / glance.TILE / self._pyramid.full_side
         inked: Array = np.zeros(self._tiles.shape, np.uint8)
-        columns, rows = (aligned.cells[:, cells.LOCAL : cells.LOCAL + 2] * to_tiles).astype(np.intp).T
-        inked[rows.clip(0, len(inked) - 1), columns.clip(0, inked.shape[1] - 1)] = 1
-        widest_step = float(np.abs(aligned.cells[:, cells.LOCAL + 2 : cells.LOCAL + 6]).max())  # on the near side
-        reach = math.ceil(0.65 * cells.CELL * widest_step * to_tiles)
+        reach = math.ceil(0.65 * cells.CELL * _mark(inked, aligned.cells, self._to_tiles) * self._to_tiles)
         near = cv2.dilate(inked, _AROUND, iterations=reach)
         margin = 2 + min(round(aligned.bend / 2), 4)  # the desk shows where paper curls away
         inside = cv2.erode(self.tiles_under([aligned.lie.footprint]), _AROUND, iterations=margin, borderValue=(0,))
@@ -111,3 +119,27 @@ class Scan:
         if np.count_nonzero(rest) < 0.25 * np.count_nonzero(busy & (explained > 0)) / items + 9:
             return None
         return cv2.dilate(rest, _AROUND)
+
+
+@inner
+def _tile_at(tiles: Array, x: float, y: float) -> tuple[int, int]:
+    return min(max(int(y), 0), tiles.shape[0] - 1), min(max(int(x), 0), tiles.shape[1] - 1)
+
+
+@kernel
+def _are_within(tiles: Array, frames: Array, to_tiles: float) -> Array:
+    within = np.empty(len(frames), np.bool_)
+    for i in range(len(frames)):
+        within[i] = tiles[_tile_at(tiles, frames[i, 0, 0] * to_tiles, frames[i, 0, 1] * to_tiles)]
+    return within
+
+
+@kernel
+def _mark(tiles: Array, placed: Array, to_tiles: float) -> float:
+    """Sets the tiles under cells. Gives the widest step in the photo from pixel to pixel of one, on the near side."""
+    widest = 0.0
+    for i in range(len(placed)):
+        tiles[_tile_at(tiles, placed[i, cells.LOCAL] * to_tiles, placed[i, cells.LOCAL + 1] * to_tiles)] = 1
+        for column in range(cells.LOCAL + 2, cells.LOCAL + 6):
+            widest = max(widest, abs(placed[i, column]))
+    return widest

@@ -36,6 +36,8 @@ class Search:
         self.hearing = Hearing(photo, collection, self._mostly_pages)
         self._pyramid = self.hearing.pyramid
         self._hits: Hits | None = None
+        self._climbed: list[Rung] = []
+        """Those that gave the hits, if they were not limited to some tiles."""
         self._tried: dict[int, float] = {}
         self._scan = Scan(self._pyramid)
         self._crowd: list[int] = []
@@ -83,6 +85,7 @@ class Search:
         band, frames, in_photo = self._scan.triangles(rung, tiles)
         hits = votes.weigh(in_photo, self._collection.search(self._query(band, frames, rung, nearest)))
         self._hits = hits if self._hits is None else self._hits + hits
+        self._climbed += [rung] * (tiles is None)
 
     def _confirm(self, trust: float, most: int = 12) -> None:
         """Tries the best candidates until one is accepted, and then all that may look like it."""
@@ -188,7 +191,7 @@ class Search:
         elif crowded or len(self.hearing.accepted) >= _NEAREST - 1:
             rungs = [replace(rung, window=rung.window * (rung.kind == Kind.PEAKS))]
         if rungs:
-            self._hits = None
+            self._hits, self._climbed = None, []
             for wider in rungs:
                 self._climb(wider, _NEAREST_AMONG_TIES)
             self._confirm(0, 32)
@@ -208,8 +211,7 @@ class Search:
             item_side = first.share_of_photo
             side = min(1200, max(256, (200 if first.preview.is_page else 130) / item_side))
             side = min(WORDS_SIDE / item_side, 2400) if words else side
-            self._hits = None
-            self._climb(Rung(rung.kind if words else Kind.PEAKS, side, spacing=260), tiles=rest)
+            self._climb_within(Rung(rung.kind if words else Kind.PEAKS, side, spacing=260), rest)
             assert self._hits is not None
             for candidate in votes.candidates(self._hits, 40):
                 if candidate.votes > 1.8 and all(one.sheet != candidate.sheet for one in accepted):
@@ -217,3 +219,15 @@ class Search:
             self._cross_examine()
             if len(self.hearing.sightings()) <= len(sightings):
                 return
+
+    def _climb_within(self, rung: Rung, tiles: Array) -> None:
+        """Leaves only hits in `tiles`. What an earlier rung of about that size has seen is not looked up again."""
+        alike = next(
+            (one for one in self._climbed if one.kind == rung.kind and 0.87 < one.side / rung.side < 1.15), None
+        )
+        hits, self._hits, self._climbed = self._hits, None, []
+        if alike and hits:
+            self._hits = hits.where(self._scan.are_within(tiles, hits.in_photo))
+            tiles = self._scan.beyond(alike, tiles)
+        if tiles.any():
+            self._climb(rung, tiles=tiles)
