@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable
 
 from snapspot.methods.confirmation.evidence import Evidence
-from snapspot.methods.confirmation.rules import OTHER_PRINT, Verdict
+from snapspot.methods.confirmation.rules import OTHER_PRINT, TOO_LITTLE, Verdict
 from snapspot.vision import ink
 
 
@@ -36,8 +36,12 @@ def _beats(one: Evidence, other: Evidence) -> bool:
     return one.is_print and coloured and other.look.colour_error > 1.5 * one.look.colour_error + 0.01
 
 
-def keeps_in_doubt(refused: Evidence, accepted: Evidence) -> bool:
-    """Whether a refused thing in the round fits about as well as one that was accepted on texture alone."""
+def keeps_in_doubt(refused: Verdict, accepted: Evidence) -> bool:
+    """Whether a sheet that just failed fits about as well: a page's twin, or a thing in the round with like texture."""
+    is_close = refused.load < 1.3 or refused.objection == TOO_LITTLE
+    if accepted.is_print and is_close and refused.agreement > accepted.agreement - 0.1:
+        lacks_nothing = refused.is_print and refused.strokes.missing < accepted.strokes.missing + 1
+        return lacks_nothing and refused.covers(accepted) and not _beats(accepted, refused)
     if refused.alignment.preview.is_page or accepted.alignment.preview.is_page or refused.agreement < 0.2:
         return False
     rough = accepted.look.shape_error > 0.4 and refused.votes > 0.4 * accepted.votes
@@ -46,9 +50,12 @@ def keeps_in_doubt(refused: Evidence, accepted: Evidence) -> bool:
 
 def passed_by_luck(accepted: Evidence, refused: Iterable[Verdict]) -> bool:
     """Whether it lacks strokes as its refused look-alikes do. Try enough of them, and one will get by."""
-    alike = (one for one in refused if one.objection == OTHER_PRINT and one.agreement > 0.8 and one.covers(accepted))
+    alike = [one for one in refused if one.objection == OTHER_PRINT and one.agreement > 0.8 and one.covers(accepted)]
+    if len(alike) < 2:
+        return False
     missing = sorted(one.strokes.missing for one in alike)
-    return len(missing) >= 2 and accepted.strokes.missing > max(1.2, 0.2 * missing[len(missing) // 2])
+    is_behind = all(one.agreement > accepted.agreement + 0.1 for one in alike)
+    return accepted.strokes.missing > max(1.2, 0.2 * missing[len(missing) // 2] * (not is_behind))
 
 
 def _misfit(seen: Evidence) -> float:

@@ -119,6 +119,9 @@ def _of_print(seen: Evidence) -> Tests:
     # Far from cells that agree, print may lie beyond a fold.
     allowed += strokes.inked * min(0.025 + 0.025 * max(0, bend - 2.5), 0.18)
     yield strokes.missing / allowed, OTHER_PRINT
+    # A page that shares a passage with the photo seems to bend where the rest starts. Real creases jitter the cells too.
+    share = max(0.03, 0.6 * (seen.agreement - 0.55)) + 0.4 * max(0, across - 0.25)
+    yield strokes.missing / (3 + strokes.inked * share * min(1, (seen.votes or 3) / 3)), OTHER_PRINT
     if seen.alignment.preview.has_colour and bend < 1.5:
         yield from _of_colour(seen)
 

@@ -52,7 +52,7 @@ def ladder(has_words: bool, mostly_pages: bool, text_side: float | None) -> Iter
         # Lines may be spaced unusually, or the period that stood out may be that of letters or of paragraphs.
         yield Rung(Kind.WORDS, 1.03 * text_side, window=184, trust=1.1)
         yield Rung(Kind.WORDS, 1.42 * text_side, window=280, trust=1.1)
-        sides = [text_side * factor for factor in (1.42, 0.95, 0.72, 0.3, 2, 0.5)]
+        sides = [text_side * factor for factor in (1.42, 0.95, 0.72, 2.1, 0.3, 0.4, 0.53)]
     elif mostly_pages:
         yield Rung(Kind.WORDS, 880, window=380, trust=1.1)  # a whole page
     for side in _WORD_SIDES if has_words else ():

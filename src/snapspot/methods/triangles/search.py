@@ -173,12 +173,15 @@ class Search:
         assert self._hits is not None
         first = self.hearing.accepted[0]
         sheet_side = first.alignment.share_of_photo
+        hits = self._hits
         if first.is_print and (extra := self._scan.extra_print(first.alignment)) is not None:
             # Extra ink does not refute a sheet, but a fuller version of it may be in the index too.
             self._climb(Rung(Kind.WORDS, WORDS_SIDE / sheet_side), tiles=extra)
-        if first.is_print and first.detail >= 30 and self._tally(first.sheet).likeness < 3.5:
+        if first.is_print and first.detail >= 30 and self._tally(first.sheet).likeness < 5.5:
             # So few hits could have passed a twin by. Now the size at which pages are stored is known.
             self._climb(Rung(Kind.WORDS, WORDS_SIDE / sheet_side, window=160))
+        if self._hits is not hits:
+            self._confirm(rung.trust)
         for sheet in crowds.same_layout(self._hits, first.sheet, first.alignment):
             if not self.hearing.has_settled(sheet):
                 self.hearing.try_seeds(sheet, crowds.seeds_like(first.alignment))
