@@ -3,19 +3,20 @@
 import pickle
 import signal
 import threading
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
-from snapspot.errors import SnapspotError
+from snapspot.errors import MediaError, SnapspotError
 from snapspot.index import Index
 from snapspot.workers import Worker, WorkerEndedError, serve
 
 Result = TypeVar("Result")
 
-_REFRESH_SECONDS = 5.0
+_REFRESH_SECONDS, _RETRY_SECONDS = 5.0, 20.0
 
 
 class Searchers:
@@ -24,21 +25,23 @@ class Searchers:
     def __init__(self, index: Index, jobs: int) -> None:
         self._index = index
         self._most_workers = 0 if index.cluster else jobs - 1
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
         self._workers: set[Worker] = set()
         self._idle: list[Worker] = []
         self._running_here = 0
         self._is_short, self._is_closed = threading.Event(), False
-        self._keeper = threading.Thread(target=self._keep, name="snapspot-searchers", daemon=True)
-        self._keeper.start()
+        self._keeper: threading.Thread | None = None
+        self._retry_at = 0.0
 
     def run(self, work: Callable[[Index], Result]) -> Result:
         """`work` only reads, and it and its result can be pickled. Threads may call this at once."""
         with self._lock:
             worker = self._idle.pop() if self._running_here and self._idle else None
         if worker and (results := self._ask(worker, work)):
+            if isinstance(results[0], MediaError):
+                raise results[0]
             return cast(Result, results[0])
-        # What failed in a worker is done again here, where its error keeps its class and traceback.
+        # What else failed in a worker is done again here, where its error keeps its class and traceback.
         with self._lock:
             self._running_here += 1
             if self._running_here > 1:
@@ -51,8 +54,13 @@ class Searchers:
 
     def grow(self) -> None:
         """Has one more worker started, if there is room for it."""
-        if len(self._workers) < self._most_workers:
+        with self._lock:
+            if self._is_closed or len(self._workers) >= self._most_workers or time.monotonic() < self._retry_at:
+                return
             self._is_short.set()
+            if not self._keeper:
+                self._keeper = threading.Thread(target=self._keep, name="snapspot-searchers", daemon=True)
+                self._keeper.start()
 
     def close(self) -> None:
         """Call it once every `run` has returned."""
@@ -61,7 +69,8 @@ class Searchers:
         self._is_short.set()
         for worker in workers:
             worker.kill()
-        self._keeper.join()
+        if self._keeper:
+            self._keeper.join()
         for worker in workers:
             worker.reap()
 
@@ -93,8 +102,10 @@ class Searchers:
                 self._workers.add(worker := Worker(__name__))
         if worker:
             self._ask(worker, self._index.path)
-        if worker not in self._workers:  # whatever kept it from starting would keep the next one too
-            self._most_workers = len(self._workers)
+        if worker not in self._workers:  # whatever kept it from starting would keep the next one too, for a while
+            with self._lock:
+                self._retry_at = time.monotonic() + _RETRY_SECONDS
+                self._is_short.clear()
 
     def _refresh_idle(self) -> None:
         """A worker holds on to deleted segments, and their space, until it has seen the latest commit."""
@@ -104,15 +115,18 @@ class Searchers:
             self._ask(worker, Index.info)
 
 
-def _attempt(index: Index, work: Callable[[Index], Result]) -> list[Result]:
-    with suppress(Exception):
+def _attempt(index: Index, work: Callable[[Index], Result]) -> list[Result | MediaError]:
+    try:
         return [work(index)]
-    return []
+    except MediaError as error:
+        return [error]
+    except Exception:
+        return []
 
 
 def _set_up(path: Path) -> Callable[[Callable[[Index], Any]], list[Any]]:
     try:
-        index = Index(path)
+        index = Index(path, create=False)
     except SnapspotError:
         raise SystemExit from None
     _attempt(index, Index.warm_up)

@@ -14,7 +14,7 @@ import psutil
 import pytest
 
 from snapspot import searchers
-from snapspot.errors import MediaError
+from snapspot.errors import MediaError, StoreError
 from snapspot.live import Stream, track
 from snapspot.searchers import Searchers
 from snapspot.server import looking
@@ -97,3 +97,16 @@ def test_an_idle_worker_lets_go_of_erased_segments_and_ends_with_the_pool(index,
         index.compact()
         wait_for(lambda: mapped() != before and not any("deleted" in path for path in mapped()))
     assert not worker.is_running()
+
+
+def test_no_worker_takes_a_missing_folder_for_an_empty_index_and_a_later_one_starts(index, monkeypatch):
+    monkeypatch.setattr(searchers, "_RETRY_SECONDS", 0.2)
+    index.warm_up()
+    away = index.path.rename(index.path.with_name("away"))
+    with closing(Searchers(index, 2)) as pool, occupied(pool):
+        pool.grow()
+        wait_for(lambda: pool._retry_at)
+        with pytest.raises(StoreError, match="moved or deleted"):
+            pool.run(partial(looking.at_photo, page_photo(2), False, {}))
+        away.rename(index.path)
+        assert worker_of(pool)

@@ -115,7 +115,7 @@ class Lie(NamedTuple):
 
 def lie(to_sheet: Array, anchors: Array, sheet_size: tuple[int, int], photo_size: tuple[float, float]) -> Lie:
     """`to_sheet` leads to the sheet's pixels. Magnification and tilt are taken at the centre of the anchors."""
-    return Lie(*_lie(to_sheet, anchors, *sheet_size, *photo_size, _WHOLE_CORNERS))
+    return Lie(*_lie(to_sheet, anchors, *sheet_size, float(photo_size[0]), float(photo_size[1]), _WHOLE_CORNERS))
 
 
 @kernel

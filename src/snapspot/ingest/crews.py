@@ -80,7 +80,7 @@ class Threads:
         return attempt(Renderer(self._method, may_exit=False), task)
 
 
-@dataclass
+@dataclass(eq=False)
 class _Job:
     task: Task
     future: Future[Chunk | Exception]
@@ -125,6 +125,9 @@ class _Processes(Threads):
             except WorkerEndedError:
                 worker = None
             except Exception as error:
+                if worker:  # its answers are out of step now
+                    worker.kill()
+                worker = None
                 held.popleft().future.set_exception(error)
 
     def _take(self, held: deque[_Job]) -> bool:
@@ -150,22 +153,18 @@ class _Processes(Threads):
             while len(held) < _TASKS_AT_HAND and (spare := self._take_spare()):
                 held.append(spare)
                 worker.send(pickle.dumps(spare.task))
-            started, job = time.monotonic(), held[0]
+            started, job, timeout = time.monotonic(), held[0], held[0].task.timeout
             try:
                 job.future.set_result(worker.receive())
             except WorkerEndedError as ended:
                 job.deaths += 1
-                timeout = job.task.timeout
-                if ended.status == _WATCHDOG_STATUS and time.monotonic() - started >= timeout:
-                    job.future.set_result(
-                        MediaError(f"the renderer hung on it: a page took more than {timeout:g} seconds")
-                    )
+                # On Windows the watchdog's status is that of any failure.
+                if ended.status == _WATCHDOG_STATUS and (ended.status < 0 or time.monotonic() - started >= timeout):
+                    _give_up(held, MediaError(f"the renderer hung on it: a page took more than {timeout:g} seconds"))
                 elif job.deaths > 1:  # the first may have had another cause, such as a lack of memory
-                    job.future.set_result(MediaError("the renderer crashed on it"))
+                    _give_up(held, MediaError("the renderer crashed on it"))
                 raise
-            finally:
-                if job.future.done():
-                    held.popleft()
+            held.popleft()
 
     def _start(self) -> Worker:
         for _ in range(2):
@@ -177,3 +176,10 @@ class _Processes(Threads):
                 worker.ask(self._pickled_method)
                 return worker
         raise SnapspotError(f"a worker process could not be started with {sys.executable}")
+
+
+def _give_up(held: deque[_Job], error: MediaError) -> None:
+    """On the first job's file. Its other tasks would only hang or crash the next worker."""
+    for job in [job for job in held if job.task.source == held[0].task.source]:
+        held.remove(job)
+        job.future.set_result(error)
