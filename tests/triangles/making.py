@@ -44,6 +44,15 @@ def numbered(number):
     return np.array(image)
 
 
+def prose(*passages):
+    """A page of passages, each a name and a number of lines. The same name gives the same lines."""
+    image = Image.new("L", (1190, 1684), 255)
+    lines = [line for name, count in passages for line in (*(phrase(f"{name} {n}", 11) for n in range(count)), "")]
+    for row, line in enumerate(lines):
+        ImageDraw.Draw(image).text((130, 140 + 29 * row), line, 0, ImageFont.load_default(21))
+    return np.array(image)
+
+
 def cover(title):
     """One of a series: the same picture and author's line, and its own title."""
     image = Image.new("RGB", (600, 900), (24, 60, 110))

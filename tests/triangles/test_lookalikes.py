@@ -7,7 +7,7 @@ import pytest
 from snapspot.evaluation import samples
 from snapspot.evaluation.camera import Shot, photograph
 
-from .making import NOTHING, cover, found, index_of, letter, names, numbered, seen
+from .making import NOTHING, cover, found, index_of, letter, names, numbered, prose, seen
 
 
 @pytest.fixture(scope="module")
@@ -52,6 +52,22 @@ def test_revisions_that_differ_in_one_line(tmp_path):
         assert seen(index, letter(1)) == found("old")
         assert seen(index, letter(1, changed_line=5)) == found("new")
         assert seen(index, letter(1, changed_line=9)) == NOTHING
+
+
+@pytest.mark.parametrize(("shared", "own", "seeds"), [(14, 8, [10]), (24, 14, [0, 4]), (20, 7, [10])])
+def test_a_page_that_shares_its_first_passage_is_not_named_in_a_rough_photo(tmp_path, shared, own, seeds):
+    present, absent = (prose(("shared", shared), (rest, own)) for rest in ("own", "other"))
+    with index_of(tmp_path, {"one": present}) as index:
+        assert {(seen(index, absent, "rough", n)[0], seen(index, present, "rough", n)[0]) for n in seeds} == {
+            ("not_found", "found")
+        }
+
+
+def test_a_passage_that_stands_elsewhere_on_another_page_is_ambiguous(tmp_path):
+    pages = {"one": prose(("a", 3), ("shared", 20), ("b", 22)), "two": prose(("c", 20), ("shared", 20), ("d", 5))}
+    with index_of(tmp_path, pages) as index:
+        for seed in range(10, 22):
+            assert seen(index, pages["one"], Shot(view=0.25, centre=(0.4, 0.33)), seed) == ("ambiguous", ["one", "two"])
 
 
 def scribbled(page):

@@ -178,3 +178,13 @@ def locate(anchors: Array, count: int, to_photo: Array, x: float, y: float, reac
         along_y = (to_photo[axis, 1] - local[axis] * to_photo[2, 1]) / depth
         local[2 + axis], local[4 + axis] = along_x * (1 + ux) + along_y * vx, along_x * uy + along_y * (1 + vy)
     return float(reach * (near + 1e-12) ** (-1 / 6))
+
+
+@kernel
+def in_photo(anchors: Array, to_sheet: Array, points: Array, reach: float) -> Array:
+    """Where points of the sheet lie."""
+    places, local, to_photo = np.empty_like(points), np.empty(6, np.float32), inverse(to_sheet)
+    for i in range(len(points)):
+        locate(anchors, anchors.shape[1], to_photo, float(points[i, 0]), float(points[i, 1]), reach, local)
+        places[i, 0], places[i, 1] = local[0], local[1]
+    return places

@@ -84,11 +84,12 @@ class Seeds:
     """The size, on the sheet, of the features that gave the points: it tells how far off they may be."""
     votes: float = 0
     """What the search says for the sheet, in lone and close hits."""
+    is_last_hope: bool = False
 
     @property
     def strong(self) -> bool:
-        """Whether chance is ruled out, so that a poor start is no reason to give up."""
-        return self.votes > 2.9
+        """Whether a poor start is no reason to give up: chance is ruled out, or there is nothing else to try."""
+        return self.votes > 2.9 or self.is_last_hope
 
 
 def align(preview: Preview, photo: Pyramid, pairs: Seeds) -> Alignment | None:
@@ -162,7 +163,7 @@ def _follow_bends(
     anchors = growth.anchors_of(level, float(zoom), inked, to_sheet, good)
     untried = (scores > cells.UNSEEN) & (inked[:, cells.CORNER] > 0.2)
     failures = 0
-    while failures < 5 and len(lost := np.flatnonzero(untried & (scores < good - 0.08))) > 1:
+    while failures < (10 if strong else 5) and len(lost := np.flatnonzero(untried & (scores < good - 0.08))) > 1:
         # Islands of print beyond a fold: look far around for the one that has most lost cells.
         places = inked[lost, : cells.Y + 1]
         near = np.abs(places[:, None] - places).max(2) <= 1.5 * cells.CELL

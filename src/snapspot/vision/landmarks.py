@@ -21,7 +21,9 @@ _CLOSING = np.ones((7, 7), np.uint8)
 
 
 def words(grey: Pixels, faintest: float = 1.0) -> tuple[list[Array], Array]:
-    """Centroids of the blobs that dark words melt into."""
+    """Centroids of the blobs that words melt into, be they dark or light."""
+    if is_light_on_dark(grey):
+        grey = 255 - grey
     # Dividing by the paper's own brightness takes out shadows and the edge of the page.
     ink = _share_of_paper(grey, cv2.morphologyEx(grey, cv2.MORPH_CLOSE, _CLOSING))
     soft = blur(ink, gaussian(7, 1.2))

@@ -49,6 +49,8 @@ class Strokes:
     """The median correlation of strokes."""
     jitter: tuple[float, float] = (0, 0)
     """How far cells lie from the midpoint of their neighbours, along the sheet's rows and across, in pixels."""
+    replaced: float = 0
+    """Those where the photo has bold strokes, but others, whatever the light there."""
 
 
 def compare(reading: Reading, colour: Callable[[], Pixels]) -> Strokes:
@@ -61,12 +63,12 @@ def compare(reading: Reading, colour: Callable[[], Pixels]) -> Strokes:
         return Strokes()
     inked = len(sample) * (1 + len(seen) // (2 * _SAMPLES))
     jitter = _jitter(seen, reading.level)
-    likeness, lacking, foreign = _judge(measured, suspects, sample)
+    likeness, lacking, replaced, foreign = _judge(measured, suspects, sample)
     if aligned.preview.has_four_greys and reading.zoom == 1:
         _excuse_garbled(aligned.preview.grey, seen, suspects, lacking)
     in_blocks = max(0, foreign - 0.09 * inked) * (aligned.bend < 1.5)
     if lacking.sum() < 1:
-        return Strokes(inked, in_blocks, 0, likeness, jitter)
+        return Strokes(inked, in_blocks, 0, likeness, jitter, replaced)
 
     own = measured[suspects]
     agreeing = seen[seen[:, SCORE] >= reading.typical]
@@ -82,17 +84,19 @@ def compare(reading: Reading, colour: Callable[[], Pixels]) -> Strokes:
         tinted = ((tints[0] < low - 0.03) | (tints[0] > high + 0.03)).any(1)
         missing = _in_runs(places, lacking, hidden | tinted)
     surely_missing = float(missing @ (own[:, SUPPORT] > 1.5))
-    return Strokes(inked, max(float(missing.sum()), in_blocks), surely_missing, likeness, jitter)
+    return Strokes(inked, max(float(missing.sum()), in_blocks), surely_missing, likeness, jitter, replaced)
 
 
 @kernel
-def _judge(measured: Array, suspects: Array, sample: Array) -> tuple[float, Array, int]:
-    """The median likeness, how far each suspect lacks its strokes, and how many have other print."""
+def _judge(measured: Array, suspects: Array, sample: Array) -> tuple[float, Array, int, int]:
+    """The median likeness, how far each suspect lacks its strokes, how many have others, clearly lit or on
+    paper as light as expected.
+    """
     likeness, usual_boldness = _median(measured, sample, int64(LIKENESS)), _median(measured, sample, int64(BOLDNESS))
-    presence = _median(measured, sample, int64(PRESENCE))
+    presence, brightness = _median(measured, sample, int64(PRESENCE)), _median(measured, sample, int64(BRIGHTNESS))
     # Noise and shake, which show in a low likeness everywhere, drown thin strokes first.
     faintest = max(1.6 * FAINTEST, _median(measured, sample, int64(STRENGTH)) * min(4 * (0.9 - likeness), 0.6))
-    lacking, foreign = np.empty(len(suspects), np.float32), 0
+    lacking, replaced, foreign = np.empty(len(suspects), np.float32), 0, 0
     for i in range(len(suspects)):
         own = measured[suspects[i]]
         boldness = own[BOLDNESS] / (usual_boldness + 1e-6)
@@ -104,7 +108,9 @@ def _judge(measured: Array, suspects: Array, sample: Array) -> tuple[float, Arra
         # A whole block of other print has no neighbours that agree, and may be pale. It is held against the rest.
         is_other = own[LIKENESS] < likeness - 0.4 and own[PRESENCE] < 0.5 * presence
         foreign += is_other and boldness > 0.6 and abs(own[SHADE] - 1) < 0.12
-    return likeness, lacking, foreign
+        is_other = own[LIKENESS] < likeness - 0.25 and own[PRESENCE] < 0.92 * presence
+        replaced += is_other and boldness * min(1, own[BRIGHTNESS] / brightness) > 0.6
+    return likeness, lacking, replaced, foreign
 
 
 @inner

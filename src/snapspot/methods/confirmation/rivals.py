@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable
 
 from snapspot.methods.confirmation.evidence import Evidence
-from snapspot.methods.confirmation.rules import OTHER_PRINT, TOO_LITTLE, Verdict
+from snapspot.methods.confirmation.rules import OTHER_PRINT, OTHER_TYPE, TOO_LITTLE, Verdict
 from snapspot.vision import ink
 
 
@@ -38,7 +38,7 @@ def _beats(one: Evidence, other: Evidence) -> bool:
 
 def keeps_in_doubt(refused: Verdict, accepted: Evidence) -> bool:
     """Whether a sheet that just failed fits about as well: a page's twin, or a thing in the round with like texture."""
-    is_close = refused.load < 1.3 or refused.objection == TOO_LITTLE
+    is_close = refused.objection == TOO_LITTLE or (refused.load < 1.3 and refused.objection != OTHER_TYPE)
     if accepted.is_print and is_close and refused.agreement > accepted.agreement - 0.1:
         lacks_nothing = refused.is_print and refused.strokes.missing < accepted.strokes.missing + 1
         return lacks_nothing and refused.covers(accepted) and not _beats(accepted, refused)
@@ -50,7 +50,11 @@ def keeps_in_doubt(refused: Verdict, accepted: Evidence) -> bool:
 
 def passed_by_luck(accepted: Evidence, refused: Iterable[Verdict]) -> bool:
     """Whether it lacks strokes as its refused look-alikes do. Try enough of them, and one will get by."""
-    alike = [one for one in refused if one.objection == OTHER_PRINT and one.agreement > 0.8 and one.covers(accepted)]
+    alike = [
+        one
+        for one in refused
+        if one.objection in (OTHER_PRINT, OTHER_TYPE) and one.agreement > 0.8 and one.covers(accepted)
+    ]
     if len(alike) < 2:
         return False
     missing = sorted(one.strokes.missing for one in alike)

@@ -18,6 +18,7 @@ Tests: TypeAlias = Iterator[tuple[float, str]]
 PARTLY = "only a part of it agrees with the photo"
 TOO_LITTLE = "too little of it is in view"
 OTHER_PRINT = "it has other print than the photo"
+OTHER_TYPE = "it has the same words in other type"
 _ODDS_AT_NO_LOAD, _ODDS_AT_THE_LIMIT = 1500, 12
 
 
@@ -87,7 +88,8 @@ class Verdict(Evidence):
 
 
 def _of_print(seen: Evidence) -> Tests:
-    yield 0.38 / max(seen.agreement, 0.01), PARTLY
+    # Much may be hidden only if the search has more than a stray hit or two to say for it.
+    yield max(0.38, 0.8 - 0.13 * seen.votes if seen.votes else 0) / max(seen.agreement, 0.01), PARTLY
     miss, bend = 1 - seen.reading.typical, seen.alignment.bend
     yield miss / 0.25, PARTLY
     strokes = seen.strokes
@@ -108,7 +110,7 @@ def _of_print(seen: Evidence) -> Tests:
     # Other type moves each letter along its line, and not across. Paper cannot bend so.
     if strokes.likeness > 0.6 and bend > 1:
         leeway = 0.18 + 0.003 * max(0, bend - 10) + 0.4 * max(0, min(across, 0.4) - 0.25)
-        yield along / (across + leeway), "it has the same words in other type"
+        yield along / (across + leeway), OTHER_TYPE
 
     # Blur and creases hide a little of the print.
     blurred = 36 * max(0, 0.88 - strokes.likeness)
@@ -116,12 +118,16 @@ def _of_print(seen: Evidence) -> Tests:
     creased = min(creased, 0.06 * strokes.inked, max(0, 0.1 * (strokes.inked - 60)))
     allowed = min(2.4 + 0.001 * strokes.inked + blurred, 0.04 * strokes.inked) + creased
     yield strokes.surely_missing / allowed, OTHER_PRINT
+    if seen.detail < 30 and seen.votes:  # on rows of dots, a number or two may be all that differs
+        yield 8 * strokes.surely_missing / (seen.texture + 2 * seen.votes), OTHER_PRINT
     # Far from cells that agree, print may lie beyond a fold.
     allowed += strokes.inked * min(0.025 + 0.025 * max(0, bend - 2.5), 0.18)
     yield strokes.missing / allowed, OTHER_PRINT
-    # A page that shares a passage with the photo seems to bend where the rest starts. Real creases jitter the cells too.
+    # A page that shares a passage with the photo seems to bend where the rest starts. Real creases also jitter cells.
     share = max(0.03, 0.6 * (seen.agreement - 0.55)) + 0.4 * max(0, across - 0.25)
     yield strokes.missing / (3 + strokes.inked * share * min(1, (seen.votes or 3) / 3)), OTHER_PRINT
+    # Uneven light excuses many of them. But noise mimics well-lit, bold strokes only here and there.
+    yield strokes.replaced / (3 + strokes.inked * (0.115 + 0.3 * max(0, across - 0.3))), OTHER_PRINT
     if seen.alignment.preview.has_colour and bend < 1.5:
         yield from _of_colour(seen)
 

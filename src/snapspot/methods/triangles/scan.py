@@ -10,7 +10,7 @@ import numpy as np
 from snapspot.arrays import Array, Pixels
 from snapspot.compiled import inner, kernel
 from snapspot.methods.triangles.rungs import Rung
-from snapspot.vision import cells, codes, glance, landmarks
+from snapspot.vision import cells, codes, glance
 from snapspot.vision.alignment import Alignment
 from snapspot.vision.codes import Kind
 from snapspot.vision.pyramid import Pyramid
@@ -68,8 +68,6 @@ class Scan:
             left, top = max(0, round((x - 1) * tile)), max(0, round((y - 1) * tile))
             width, height = min(width - left, round((across + 2) * tile)), min(height - top, round((down + 2) * tile))
         image = self._pyramid.view(scale, (left, top, width, height), stretch=1.25)
-        if rung.kind == Kind.WORDS and landmarks.is_light_on_dark(image):
-            image = 255 - image
         faintest = rung.faintest * (1.4 if rung.kind == Kind.PEAKS else 1)  # noise makes faint peaks
         point_sets, band = codes.detect(image, rung.kind, max(60, image.size // rung.spacing), faintest)
         frames = codes.triangles(point_sets, rung.kind, rung.thorough)

@@ -11,7 +11,7 @@ from snapspot.media.photo import Photo
 from snapspot.methods.confirmation import Hearing
 from snapspot.methods.confirmation.rules import Verdict
 from snapspot.methods.protocol import Collection, Finding, Placement
-from snapspot.methods.triangles import crowds, lookup, seeding, votes
+from snapspot.methods.triangles import crowds, lookup, seeding, twins, votes
 from snapspot.methods.triangles.rungs import Rung, ladder
 from snapspot.methods.triangles.scan import Scan
 from snapspot.methods.triangles.sheets import LETTERS_SIDE, WORDS_SIDE
@@ -39,6 +39,8 @@ class Search:
         self._climbed: list[Rung] = []
         """Those that gave the hits, if they were not limited to some tiles."""
         self._tried: dict[int, float] = {}
+        self._support = 0.0
+        """That of the first accepted sheet."""
         self._scan = Scan(self._pyramid)
         self._crowd: list[int] = []
         self._examined: set[Verdict] = set()
@@ -63,6 +65,8 @@ class Search:
                 patience = _PATIENCE_WITH_TEXT * (1 if self._scan.spent > 170 and text_side > 400 else 1.9)
             if self._scan.spent > patience or (briefly and (step or patience == _PATIENCE_WITH_TEXT)):
                 break
+        if not self.hearing.accepted and not briefly and self._mostly_pages:
+            self._insist(3 if patience > _PATIENCE_WITH_TEXT else 5)
         if self.hearing.accepted:
             if len(self._followed) < len(self.hearing.accepted):
                 self._widen(rung)
@@ -106,6 +110,7 @@ class Search:
                 self._try(candidate)
             if leader is None and self.hearing.has_accepted(candidate.sheet):
                 leader, least_support = candidate, max(0.25 * candidate.support, min(2.5, 0.8 * candidate.support))
+                self._support = candidate.support
 
     def _try(self, candidate: Candidate) -> None:
         is_retry = candidate.sheet in self._tried
@@ -120,6 +125,17 @@ class Search:
                 or (evidence.agreement > 0.7 and not evidence.alignment.preview.is_page)
             ):
                 break
+
+    def _insist(self, least_hits: int) -> None:
+        """On tables and close-ups the hits are shared and loose, and an alignment starts poorly. But many agree."""
+        assert self._hits is not None
+        if any(one.is_near_miss and one.votes > 3 for one in self.hearing.refused.values()):
+            return  # the photo is of a look-alike that is not here
+        hopes = [one for one in votes.candidates(self._hits, 40) if one.agreeing >= least_hits and one.votes < 3]
+        for candidate in sorted(hopes, key=lambda one: -one.agreeing)[:3]:
+            for seeds in islice(seeding.attempts(candidate), 2):
+                if not self.hearing.has_settled(candidate.sheet):
+                    self.hearing.try_seeds(candidate.sheet, replace(seeds, is_last_hope=True))
 
     def _tally(self, sheet: int) -> votes.Tally:
         assert self._hits is not None
@@ -172,32 +188,35 @@ class Search:
         """When the leader shares its hits with many sheets, the shortlist may have missed the right one."""
         assert self._hits is not None
         first = self.hearing.accepted[0]
-        sheet_side = first.alignment.share_of_photo
-        hits = self._hits
         if first.is_print and (extra := self._scan.extra_print(first.alignment)) is not None:
             # Extra ink does not refute a sheet, but a fuller version of it may be in the index too.
-            self._climb(Rung(Kind.WORDS, WORDS_SIDE / sheet_side), tiles=extra)
-        if first.is_print and first.detail >= 30 and self._tally(first.sheet).likeness < 5.5:
-            # So few hits could have passed a twin by. Now the size at which pages are stored is known.
-            self._climb(Rung(Kind.WORDS, WORDS_SIDE / sheet_side, window=160))
-        if self._hits is not hits:
+            self._climb(Rung(Kind.WORDS, WORDS_SIDE / first.alignment.share_of_photo), tiles=extra)
             self._confirm(rung.trust)
         for sheet in crowds.same_layout(self._hits, first.sheet, first.alignment):
             if not self.hearing.has_settled(sheet):
                 self.hearing.try_seeds(sheet, crowds.seeds_like(first.alignment))
         own = self._tally(first.sheet)
         crowded = own.shares < 0.2 * own.likeness and own.fair < 2 and not self._crowd
-        rungs = []
-        if first.is_print and first.detail < 30:
-            # A few lines may well stand on other pages too. Look at the very sizes at which pages are stored.
-            rungs = [Rung(Kind.WORDS, side / sheet_side, 400, thorough=True) for side in (WORDS_SIDE, LETTERS_SIDE)]
-        elif crowded or len(self.hearing.accepted) >= _NEAREST - 1:
-            rungs = [replace(rung, window=rung.window * (rung.kind == Kind.PEAKS))]
-        if rungs:
+        is_small = first.is_print and first.detail < 30
+        if not is_small and (crowded or len(self.hearing.accepted) >= _NEAREST - 1):
             self._hits, self._climbed = None, []
-            for wider in rungs:
-                self._climb(wider, _NEAREST_AMONG_TIES)
+            self._climb(replace(rung, window=rung.window * (rung.kind == Kind.PEAKS)), _NEAREST_AMONG_TIES)
             self._confirm(0, 32)
+        if is_small or (first.is_print and self._support < 5.5):
+            self._try_twins(first)
+
+    def _try_twins(self, first: Verdict) -> None:
+        """A few lines may well stand on other pages too, and a few hits may have passed those by."""
+        found = []
+        for side in (WORDS_SIDE, LETTERS_SIDE) if first.detail < 30 else (WORDS_SIDE,):
+            band, frames, in_photo = twins.triangles(first.alignment, side)
+            query = self._query(band, frames, Rung(Kind.WORDS, side), _NEAREST_AMONG_TIES)
+            found.append(votes.weigh(in_photo, self._collection.search(query)))
+        candidates = votes.candidates(sum(found[1:], found[0]), 32)
+        own = max((one.support for one in candidates), default=0)
+        for candidate in candidates:
+            if candidate.support > min(0.3 * own, 5) + 0.5 and not self.hearing.has_settled(candidate.sheet):
+                self._try(candidate._replace(votes=first.votes))  # these votes are not the photo's
 
     def _look_around(self, rung: Rung) -> None:
         """Looks for more items in what the accepted ones leave unexplained, for as long as it finds some."""

@@ -7,7 +7,7 @@ from snapspot.arrays import Array, Pixels
 from snapspot.media.raster import to_grey
 from snapspot.methods.protocol import Description
 from snapspot.methods.triangles import postings
-from snapspot.vision import codes, landmarks
+from snapspot.vision import codes
 from snapspot.vision.codes import Encoder, Kind
 from snapspot.vision.preview import PAGE_SIDE
 from snapspot.vision.pyramid import Pyramid
@@ -40,8 +40,6 @@ def describe(pixels: Pixels, encoder: Encoder) -> Description:
 
     def keep(kind: Kind, budget: int, scale: float, in_gaps: bool = False) -> int:
         image = pyramid.view(scale / side)
-        if kind == Kind.WORDS and landmarks.is_light_on_dark(image):
-            image = 255 - image
         point_sets, band = codes.detect(image, kind, 3000 if in_gaps else max(8, budget // 4 + 4), 8 if in_gaps else 1)
         frames = codes.triangles(point_sets, kind)
         if kind == Kind.PEAKS and side < 600 and len(frames) < min(20, budget / 4):  # a plain thing
