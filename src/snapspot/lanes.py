@@ -129,6 +129,15 @@ def at_least(_: Any, lanes: Any, floor: Any) -> Any:
 
 
 @intrinsic  # type: ignore[untyped-decorator]
+def root(_: Any, lanes: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        kind = ir.FunctionType(_FLOATS, [_FLOATS])
+        return builder.call(cgutils.get_or_insert_function(builder.module, kind, f"llvm.sqrt.v{WIDTH}f32"), arguments)
+
+    return _LANES(_LANES), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
 def total(_: Any, lanes: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         kind = ir.FunctionType(ir.FloatType(), [ir.FloatType(), _FLOATS])

@@ -24,6 +24,7 @@ LEVELLING = MEAN + 1
 _COLUMNS = LEVELLING + 1
 UNSEEN = -2.0
 TERMS = 12
+_STEPS = np.arange(CELL, dtype=np.float32) - (CELL - 1) / 2
 MARGIN = 6.0
 """A cell is in view if its centre is this far inside the photo."""
 
@@ -148,7 +149,7 @@ def _sample(
 def match(level: Pixels, photo: Pixels, scale: float, cell: Array, radius: int, room: Array) -> bool:
     """Moves the cell's map to its best correlation within `radius`. False if the best lies on the rim."""
     size, span = CELL + 2 * radius, 2 * radius + 1
-    window, template, scores = room[0], room[4], room[5]
+    window, crosses, sums, template, scores = room[0], room[1], room[2], room[4], room[5]
     local = cell[LOCAL : LOCAL + 6]
     # To level rows, window and template lie column by column, so that each lane adds up one row. Otherwise they lie
     # row by row, which is quicker to load, and x and y below change places.
@@ -167,34 +168,21 @@ def match(level: Pixels, photo: Pixels, scale: float, cell: Array, radius: int, 
     ignored = float32(cell[LEVELLING] * (2 - cell[LEVELLING]))
     levelled = own_rows * (ignored / CELL)
     norm = float32(np.sqrt(max((CELL * cell[CONTRAST]) ** 2 - lanes.total(levelled * own_rows), 1e-2)))
-    best, best_x, best_y, best_cross, best_plain = float32(-9), 0, 0, float32(0), float32(0)
+    for at in range(0, size * size, lanes.WIDTH):  # or the squares would drown small variances
+        lanes.store(window, at, lanes.load(window, at) - offset)
+    _correlate(size, levelled, ignored, room)
+    for at in range(0, span * span, lanes.WIDTH):
+        spread = lanes.root(lanes.at_least(lanes.load(scores, at), 0) + 16)
+        lanes.store(scores, at, lanes.load(crosses, at) / (spread * norm))
+    best, at = float32(-9), 0
     for dy in range(span):
-        rows = squares = lanes.zeros()
-        for x in range(CELL - 1):
-            column = lanes.load(window, x * size + dy) - offset
-            rows, squares = rows + column, squares + column * column
         for dx in range(span):
-            start = dx * size + dy
-            column = lanes.load(window, start + (CELL - 1) * size) - offset
-            rows, squares = rows + column, squares + column * column
-            even, odd = lanes.zeros() - own_rows * offset, lanes.zeros() - levelled * rows
-            for x in range(0, CELL, 2):
-                even += lanes.load(window, start + x * size) * lanes.load(template, x * CELL)
-                odd += lanes.load(window, start + (x + 1) * size) * lanes.load(template, (x + 1) * CELL)
-            cross, plain = lanes.total(even + odd), lanes.total(rows)
-            variance = lanes.total(squares - rows * rows * (ignored / CELL))
-            variance -= (float32(1) - ignored) * plain * plain * float32(1 / CELL**2)
-            score = cross / (norm * np.sqrt(max(variance, float32(0)) + float32(16)))
-            scores[uint32(dy * span + dx)] = score
             # Of equal places, as along an edge or a row of dots, the nearest wins.
-            score -= float32(0.012) * float32(abs(dx - radius) + abs(dy - radius))
-            if score > best:
-                best, best_x, best_y, best_cross, best_plain = score, dx, dy, cross, plain
-            column = lanes.load(window, start) - offset
-            rows, squares = rows - column, squares - column * column
-    cell[GAIN] = best_cross / norm**2
-    cell[GROUND] = best_plain / CELL**2 + offset + cell[GAIN] * (255 - mean)
-    at = best_y * span + best_x
+            score = scores[uint32(dy * span + dx)] - float32(0.012) * float32(abs(dx - radius) + abs(dy - radius))
+            best, at = max(best, score), dy * span + dx if score > best else at
+    best_y, best_x = int64(uint32(at) // uint32(span)), int64(uint32(at) % uint32(span))
+    cell[GAIN] = crosses[at] / norm**2
+    cell[GROUND] = sums[at] / CELL**2 + offset + cell[GAIN] * (255 - mean)
     cell[SCORE] = scores[at]
     shift_x, shift_y = float(best_x - radius), float(best_y - radius)
     inside = 0 < best_x < span - 1 and 0 < best_y < span - 1
@@ -211,6 +199,42 @@ def match(level: Pixels, photo: Pixels, scale: float, cell: Array, radius: int, 
     local[0] += shift_x * ux + shift_y * vx
     local[1] += shift_x * uy + shift_y * vy
     return inside
+
+
+@inner
+def _correlate(size: int, levelled: lanes.Lanes, ignored: float, room: Array) -> None:
+    """For `match`: at each shift, the product with the template, the window's sum and its variance.
+
+    It takes three shifts at once, since they share all but two of their loads.
+    """
+    window, crosses, sums, template, variances, span = room[0], room[1], room[2], room[4], room[5], size - CELL + 1
+    for dy in range(span):
+        for group in range(0, span, 3):
+            dx = min(group, span - 3)
+            start = dx * size + dy
+            a = first = lanes.load(window, start)
+            b = second = lanes.load(window, start + size)
+            one = two = three = rows = squares = lanes.zeros()
+            for x in range(CELL):
+                c, wanted = lanes.load(window, start + (x + 2) * size), lanes.load(template, x * CELL)
+                one, two, three = one + a * wanted, two + b * wanted, three + c * wanted
+                rows, squares = rows + a, squares + a * a
+                a, b = b, c
+            at = dy * span + dx
+            crosses[at], sums[at], variances[at] = _totals(one, rows, squares, levelled, ignored)
+            rows, squares = rows + a - first, squares + a * a - first * first
+            crosses[at + 1], sums[at + 1], variances[at + 1] = _totals(two, rows, squares, levelled, ignored)
+            rows, squares = rows + b - second, squares + b * b - second * second
+            crosses[at + 2], sums[at + 2], variances[at + 2] = _totals(three, rows, squares, levelled, ignored)
+
+
+@inner
+def _totals(
+    products: lanes.Lanes, rows: lanes.Lanes, squares: lanes.Lanes, levelled: lanes.Lanes, ignored: float
+) -> tuple[float, float, float]:
+    plain, energy = lanes.total(rows), lanes.total(squares - rows * rows * (ignored * float32(1 / CELL)))
+    variance = energy - (float32(1) - ignored) * plain * plain * float32(1 / CELL**2)
+    return lanes.total(products - levelled * rows), plain, variance
 
 
 @inner
@@ -278,18 +302,26 @@ def refine(level: Pixels, photo: Pixels, scale: float, cell: Array, local: Array
     """
     height, width = level.shape
     patch, mean = terms[TERMS], float32(0)
+    left, top = int64(cell[X] - CELL / 2), int64(cell[Y] - CELL / 2)
+    before, after = max(left - 1, 0), min(left + 1, width - CELL)
     for row in range(CELL):
-        y = uint32(cell[Y] - CELL // 2 + row)
-        above, line, below = level[max(int64(y) - 1, 0)], level[y], level[min(int64(y) + 1, height - 1)]
-        for column in range(CELL):
-            x, i = uint32(cell[X] - CELL // 2 + column), uint32(row * CELL + column)
-            left, right = uint32(max(int64(x) - 1, 0)), uint32(min(int64(x) + 1, width - 1))
-            here, west, east = float32(line[x]), float32(line[left]), float32(line[right])
-            north, south = float32(above[x]), float32(below[x])
-            terms[0, i], terms[1, i], terms[2, i] = here, column - 7.5, row - 7.5
-            terms[3, i], terms[4, i] = (east - west) / 2, (south - north) / 2
-            terms[9, i], terms[10, i] = east + west - 2 * here, south + north - 2 * here
-            terms[11, i] = (float32(below[right]) + above[left] - above[right] - below[left]) / 4
+        y, at = top + row, row * CELL
+        above, below = max(y - 1, 0), min(y + 1, height - 1)
+        here, west, east = _row(level, y, left), _row(level, y, before), _row(level, y, after)
+        north, south = _row(level, above, left), _row(level, below, left)
+        twist = _row(level, below, after) + _row(level, above, before)
+        twist -= _row(level, above, after) + _row(level, below, before)
+        for term, values in (
+            (0, here),
+            (1, lanes.load(_STEPS, 0)),
+            (2, lanes.zeros() + _STEPS[row]),
+            (3, (east - west) * 0.5),
+            (4, (south - north) * 0.5),
+            (9, east + west - 2 * here),
+            (10, south + north - 2 * here),
+            (11, twist * 0.25),
+        ):
+            lanes.store(terms, term * CELL * CELL + at, values)
     for a in range(4):
         for i in range(CELL * CELL):
             terms[5 + a, i] = terms[3 + a % 2, i] * terms[1 + a // 2, i]
@@ -338,7 +370,8 @@ def total(values: Array) -> float:
 
 @inner
 def _dot(terms: Array, a: int, b: int) -> float:
-    total = float32(0)
-    for i in range(terms.shape[1]):
-        total += terms[a, i] * terms[b, i]
-    return float(total)
+    even = odd = lanes.zeros()
+    for at in range(0, CELL * CELL, 2 * CELL):
+        even += lanes.load(terms, a * CELL * CELL + at) * lanes.load(terms, b * CELL * CELL + at)
+        odd += lanes.load(terms, a * CELL * CELL + at + CELL) * lanes.load(terms, b * CELL * CELL + at + CELL)
+    return float(lanes.total(even + odd))

@@ -6,7 +6,6 @@ to noise and to extra ink. Whatever hides ink also changes the paper around it. 
 paper mean different ink, or none.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -53,8 +52,8 @@ class Strokes:
     """Those where the photo has bold strokes, but others, whatever the light there."""
 
 
-def compare(reading: Reading, colour: Callable[[], Pixels]) -> Strokes:
-    """`colour` gives the photo in RGB. It is called only if strokes are missing, since it may have to decode."""
+def compare(reading: Reading, rgb: Pixels | None = None) -> Strokes:
+    """With the photo in colour, at any size, it also sees where something tinted hides them."""
     seen, aligned = reading.cells, reading.alignment
     measured, suspects, sample = _examine(
         reading.level, *reading.photo, seen, reading.typical, aligned.to_sheet, float(reading.zoom)
@@ -77,8 +76,7 @@ def compare(reading: Reading, colour: Callable[[], Pixels]) -> Strokes:
     hidden = glare | (np.abs(own[:, SHADE] - 1) > 0.12)
     places = seen[suspects][:, [X, Y]]
     missing = _in_runs(places, lacking, hidden)
-    if missing.sum() > 1 and aligned.preview.is_page:
-        rgb = colour()
+    if missing.sum() > 1 and rgb is not None:
         tints = [_tints(rgb, some, aligned.photo.size[0]) for some in (seen[suspects], agreeing)]
         low, high = np.quantile(tints[1], [0.03, 0.97], axis=0)
         tinted = ((tints[0] < low - 0.03) | (tints[0] > high + 0.03)).any(1)

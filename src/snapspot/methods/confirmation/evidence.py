@@ -33,6 +33,7 @@ class Evidence:
         self.texture = texture * (aligned.stride / cells.CELL) ** 2
         """Like `detail`, but of close matches rich in corners."""
         self.area = aligned.lie.area
+        self._has_seen_tints = False
 
     @cached_property
     def reading(self) -> ink.Reading:
@@ -40,7 +41,14 @@ class Evidence:
 
     @cached_property
     def strokes(self) -> strokes.Strokes:
-        return strokes.compare(self.reading, lambda: self.photo.colour(300))
+        return strokes.compare(self.reading)
+
+    def allow_for_tints(self) -> bool:
+        """Counts a page's strokes again in colour, if that could help. It may cost a second decoding of the photo."""
+        if self._has_seen_tints or not self.alignment.preview.is_page or self.strokes.missing <= 1:
+            return False
+        self.strokes, self._has_seen_tints = strokes.compare(self.reading, self.photo.colour(300)), True
+        return True
 
     @cached_property
     def look(self) -> colour.Look:

@@ -57,6 +57,7 @@ def passed_by_luck(accepted: Evidence, refused: Iterable[Verdict]) -> bool:
     ]
     if len(alike) < 2:
         return False
+    accepted.allow_for_tints()
     missing = sorted(one.strokes.missing for one in alike)
     is_behind = all(one.agreement > accepted.agreement + 0.1 for one in alike)
     return accepted.strokes.missing > max(1.2, 0.2 * missing[len(missing) // 2] * (not is_behind))

@@ -19,12 +19,17 @@ PARTLY = "only a part of it agrees with the photo"
 TOO_LITTLE = "too little of it is in view"
 OTHER_PRINT = "it has other print than the photo"
 OTHER_TYPE = "it has the same words in other type"
+_SURE = 0.76
 _ODDS_AT_NO_LOAD, _ODDS_AT_THE_LIMIT = 1500, 12
 
 
 class Verdict(Evidence):
     @cached_property
     def _worst(self) -> tuple[float, str]:
+        worst = self._run_tests()
+        return self._run_tests() if worst[0] > _SURE and worst[1] == OTHER_PRINT and self.allow_for_tints() else worst
+
+    def _run_tests(self) -> tuple[float, str]:
         worst = 0.0, ""
         for test in _of_print(self) if self.is_print else _of_picture(self):
             if (worst := max(worst, test))[0] > 1:
@@ -66,7 +71,7 @@ class Verdict(Evidence):
     @property
     def is_sure(self) -> bool:
         """Whether looking longer at the photo is unlikely to turn up a better sheet."""
-        return self.load < (1 if self.is_print and self.detail > 40 and self.reading.typical > 0.84 else 0.76)
+        return self.load < (1 if self.is_print and self.detail > 40 and self.reading.typical > 0.84 else _SURE)
 
     @property
     def is_near_miss(self) -> bool:
