@@ -1,9 +1,10 @@
-"""Speed beside the peers, each pair measured in one run on one core, decoding included. For Linux.
+"""Speed beside the peers, measured by turns on one core, decoding included. For Linux.
 
-    python benchmarks/peers.py SCORER SETS WORK [book] [paper] [covers] [furniture]
+    python benchmarks/peers.py SCORER SETS WORK [book] [paper] [covers] [furniture] [library] [--rounds 3]
 
 SCORER is the acceptance suite's score.py, and SETS the folder of its sets. WORK keeps the peers' indexes, which take
-minutes to build; the ratio for `add` is printed in the run that builds them.
+minutes to build; the ratio for `add` is printed in the run that builds them. `library` is held against our own `book`.
+A figure is the median of the rounds, and each round's ratio follows it.
 """
 
 import argparse
@@ -11,9 +12,11 @@ import json
 import os
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
+from statistics import median
 
-PEERS = {"book": ["sift"], "paper": ["sift"], "covers": ["sift", "orb"], "furniture": ["sift", "orb"]}
+PEERS = {"book": ["sift"], "paper": ["sift"], "covers": ["sift", "orb"], "furniture": ["sift", "orb"], "library": []}
 TIMES = "median_ms", "wall_ms_per_photo", "add_s"
 
 
@@ -24,20 +27,39 @@ def score(scorer, folder, *options):
     return result | result["groups"]["all"]
 
 
+def middle(rounds, key):
+    return median(one[key] for one in rounds if one[key])
+
+
+def compare(options, name, home):
+    folder = options.sets / name
+    runs = {"own": (folder, "--index", home / name)}
+    for peer in PEERS[name]:
+        runs[f"{peer} peer"] = folder, "--peer", peer, "--index", options.work / f"{name}-{peer}"
+    if not PEERS[name]:
+        runs["own book"] = options.sets / "book", "--index", home / "book"
+    rounds = [[score(options.scorer, *run) for run in runs.values()] for _ in range(options.rounds)]
+    own, *others = zip(*rounds, strict=True)
+    keys = "right", "wrong", "ambiguous", "mrr", "index_mb"
+    print(name, *(f"{key} {own[0][key]}" for key in keys), *(f"{key} {middle(own, key)}" for key in TIMES))
+    for label, theirs in zip(list(runs)[1:], others, strict=True):
+        print(f"  {label}: right {theirs[0]['right']} wrong {theirs[0]['wrong']}", end="")
+        for key in (key for key in TIMES if theirs[0][key]):
+            ratios = [other[key] / one[key] for one, other in zip(own, theirs, strict=True) if other[key]]
+            print(f" {key} {middle(theirs, key)} ({', '.join(f'{ratio:.2f}x' for ratio in ratios)})", end="")
+        print(flush=True)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     for name in ("scorer", "sets", "work"):
         parser.add_argument(name, type=Path)
     parser.add_argument("names", nargs="*", default=PEERS)
+    parser.add_argument("--rounds", type=int, default=3)
     options = parser.parse_args()
     for name in options.names:
-        own = score(options.scorer, options.sets / name)
-        print(name, *(f"{key} {own[key]}" for key in ("right", "wrong", "ambiguous", "mrr", "index_mb", *TIMES)))
-        for peer in PEERS[name]:
-            index = options.work / f"{name}-{peer}"
-            theirs = score(options.scorer, options.sets / name, "--peer", peer, "--index", index)
-            ratios = (f"{key} {theirs[key]} ({theirs[key] / own[key]:.1f}x)" for key in TIMES if theirs[key])
-            print(f"  {peer} peer: right {theirs['right']} wrong {theirs['wrong']}", *ratios, flush=True)
+        with tempfile.TemporaryDirectory() as home:
+            compare(options, name, Path(home))
 
 
 if __name__ == "__main__":

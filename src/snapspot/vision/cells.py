@@ -23,8 +23,6 @@ LEVELLING = MEAN + 1
 """The share of each row's mean that matching ignores. Any line of text fits any other by its rows alone."""
 _COLUMNS = LEVELLING + 1
 UNSEEN = -2.0
-TERMS = 12
-_STEPS = np.arange(CELL, dtype=np.float32) - (CELL - 1) / 2
 MARGIN = 6.0
 """A cell is in view if its centre is this far inside the photo."""
 
@@ -81,7 +79,7 @@ def typical_score(cells: Array) -> float:
 
 
 @inner
-def _row(level: Pixels, y: int, left: int) -> lanes.Lanes:
+def row_at(level: Pixels, y: int, left: int) -> lanes.Lanes:
     return lanes.load(level, y * level.shape[1] + left)
 
 
@@ -89,7 +87,7 @@ def _row(level: Pixels, y: int, left: int) -> lanes.Lanes:
 def cut(level: Pixels, cell: Array, out: Array) -> None:
     """The cell's own pixels, row by row."""
     for y in range(CELL):
-        lanes.store(out, y * CELL, _row(level, int64(cell[Y] - CELL / 2) + y, int64(cell[X] - CELL / 2)))
+        lanes.store(out, y * CELL, row_at(level, int64(cell[Y] - CELL / 2) + y, int64(cell[X] - CELL / 2)))
 
 
 @kernel
@@ -160,7 +158,7 @@ def match(level: Pixels, photo: Pixels, scale: float, cell: Array, radius: int, 
     left, top, mean = int64(cell[X] - CELL / 2), int64(cell[Y] - CELL / 2), cell[MEAN]
     offset, own_rows = window[size * size // 2], lanes.zeros()
     for x in range(CELL):
-        column = lanes.column(level, top, left + x) if is_turned else _row(level, top + x, left)
+        column = lanes.column(level, top, left + x) if is_turned else row_at(level, top + x, left)
         column -= mean
         lanes.store(template, x * CELL, column)
         own_rows += column
@@ -242,9 +240,9 @@ def structure(level: Pixels, cell: Array) -> None:
     """Sets how firmly the cell holds in each direction: its structure tensor, scaled to a larger eigenvalue of 1."""
     left, top = int64(cell[X] - CELL / 2), int64(cell[Y] - CELL / 2)
     across = mixed = down = lanes.zeros()
-    upper, inside = _row(level, top, left), lanes.following(lanes.zeros() + 1)
+    upper, inside = row_at(level, top, left), lanes.following(lanes.zeros() + 1)
     for y in range(top + 1, top + CELL):
-        lower = _row(level, y, left)
+        lower = row_at(level, y, left)
         falling, rising = lanes.following(lower) - upper * inside, lanes.following(upper) - lower * inside
         dx, dy, upper = falling + rising, falling - rising, lower
         across, mixed, down = across + dx * dx, mixed + dx * dy, down + dy * dy
@@ -293,72 +291,6 @@ def place(
             cell[SCORE] = min(cell[SCORE], 0.45)
 
 
-@kernel
-def refine(level: Pixels, photo: Pixels, scale: float, cell: Array, local: Array, terms: Array) -> float:
-    """Lucas-Kanade on one cell: lets `local` stretch, and the cell blur and catch uneven light.
-
-    Gives the share of the photo's variance left unexplained. Leaves the sheet's pixels in the first row of `terms`
-    and the photo's in the last.
-    """
-    height, width = level.shape
-    patch, mean = terms[TERMS], float32(0)
-    left, top = int64(cell[X] - CELL / 2), int64(cell[Y] - CELL / 2)
-    before, after = max(left - 1, 0), min(left + 1, width - CELL)
-    for row in range(CELL):
-        y, at = top + row, row * CELL
-        above, below = max(y - 1, 0), min(y + 1, height - 1)
-        here, west, east = _row(level, y, left), _row(level, y, before), _row(level, y, after)
-        north, south = _row(level, above, left), _row(level, below, left)
-        twist = _row(level, below, after) + _row(level, above, before)
-        twist -= _row(level, above, after) + _row(level, below, before)
-        for term, values in (
-            (0, here),
-            (1, lanes.load(_STEPS, 0)),
-            (2, lanes.zeros() + _STEPS[row]),
-            (3, (east - west) * 0.5),
-            (4, (south - north) * 0.5),
-            (9, east + west - 2 * here),
-            (10, south + north - 2 * here),
-            (11, twist * 0.25),
-        ):
-            lanes.store(terms, term * CELL * CELL + at, values)
-    for a in range(4):
-        for i in range(CELL * CELL):
-            terms[5 + a, i] = terms[3 + a % 2, i] * terms[1 + a // 2, i]
-    normal, weights, projections = np.empty((TERMS, TERMS)), np.empty(TERMS), np.empty(TERMS)
-    sums = np.zeros(TERMS + 1, np.float32)
-    for a in range(TERMS):
-        sums[a] = total(terms[a])
-    for a in range(TERMS):
-        for b in range(a, TERMS):
-            normal[a, b] = _dot(terms, a, b) - np.float64(sums[a]) * sums[b] / CELL**2
-        normal[a, a] = normal[a, a] * (1.03 if a > 2 else 1.0001) + 1
-    unexplained = 1.0
-    for attempt in range(4):
-        sample(photo, scale, local, int64(CELL), patch)
-        mean = total(patch) / float32(CELL**2)
-        patch -= mean
-        for a in range(TERMS):
-            weights[a] = projections[a] = _dot(terms, a, TERMS)
-        bending.solve(normal.copy(), weights)
-        energy = _dot(terms, TERMS, TERMS)
-        spread = energy - (projections[1] ** 2 + projections[2] ** 2) / normal[1, 1]
-        for a in range(TERMS):
-            energy -= weights[a] * projections[a]
-        before, unexplained = unexplained, min(1.0, (energy + 16) / (spread + 16)) if weights[0] > 0 else 1.0
-        if attempt == 3 or unexplained > min(0.85, before - 0.02):
-            break
-        ux, uy, vx, vy = local[2], local[3], local[4], local[5]
-        for part in range(3):
-            limit = 0.12 if part else 1.0
-            dx = min(max(weights[3 + 2 * part] / weights[0], -limit), limit)
-            dy = min(max(weights[4 + 2 * part] / weights[0], -limit), limit)
-            local[2 * part] -= dx * ux + dy * vx
-            local[2 * part + 1] -= dx * uy + dy * vy
-    patch += mean
-    return unexplained
-
-
 @inner
 def total(values: Array) -> float:
     """As `values.sum()`, which Numba does not vectorise, and takes a second to compile."""
@@ -366,12 +298,3 @@ def total(values: Array) -> float:
     for i in range(len(values)):
         result += values[i]
     return result
-
-
-@inner
-def _dot(terms: Array, a: int, b: int) -> float:
-    even = odd = lanes.zeros()
-    for at in range(0, CELL * CELL, 2 * CELL):
-        even += lanes.load(terms, a * CELL * CELL + at) * lanes.load(terms, b * CELL * CELL + at)
-        odd += lanes.load(terms, a * CELL * CELL + at + CELL) * lanes.load(terms, b * CELL * CELL + at + CELL)
-    return float(lanes.total(even + odd))

@@ -28,7 +28,6 @@ from snapspot.vision.cells import (
     ROOM,
     SCORE,
     TENSOR,
-    TERMS,
     UNSEEN,
     WIDEST_SEARCH,
     X,
@@ -37,9 +36,9 @@ from snapspot.vision.cells import (
     locate,
     match,
     place,
-    refine,
     structure,
 )
+from snapspot.vision.stretching import TERMS, refine
 
 
 @inner

@@ -15,7 +15,7 @@ from snapspot.arrays import Array, Pixels
 from snapspot.compiled import boolean, float32, inner, int32, int64, kernel
 from snapspot.geometry import bending
 from snapspot.ranks import ranked
-from snapspot.vision import cells
+from snapspot.vision import cells, stretching
 from snapspot.vision.cells import CELL, CORNER, GAIN, GROUND, LOCAL, SCORE, TENSOR, X, Y
 from snapspot.vision.ink import Reading
 
@@ -195,7 +195,7 @@ def _examine(
     numbers of the cells of each kind that have strokes.
     """
     out = np.zeros((len(seen), BOLDNESS + 1), np.float32)
-    terms = np.empty((cells.TERMS + 1, CELL * CELL), np.float32)
+    terms = np.empty((stretching.TERMS + 1, CELL * CELL), np.float32)
     xs, ys = seen[:, X].copy(), seen[:, Y].copy()
     doubtful = 1 - seen[:, SCORE] > min(0.02 + 1.6 * (1 - typical), 0.25)
     usable = ~doubtful & (seen[:, GROUND] > 8)
@@ -299,7 +299,7 @@ def _measure(level: Pixels, photo: Pixels, scale: float, cell: Array, out: Array
     if cell[CORNER] == 0:
         cells.structure(level, cell)
     if bend:
-        cells.refine(level, photo, scale, cell, cell[LOCAL : LOCAL + 6].copy(), terms)
+        stretching.refine(level, photo, scale, cell, cell[LOCAL : LOCAL + 6].copy(), terms)
     else:
         _load(level, photo, scale, cell, terms)
     # Print runs along or across a sheet: the line's direction is the one with less change.
