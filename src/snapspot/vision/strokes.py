@@ -6,7 +6,8 @@ to noise and to extra ink. Whatever hides ink also changes the paper around it. 
 paper mean different ink, or none.
 """
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -50,10 +51,11 @@ class Strokes:
     """How far cells lie from the midpoint of their neighbours, along the sheet's rows and across, in pixels."""
     replaced: float = 0
     """Those where the photo has bold strokes, but others, whatever the light there."""
+    with_tints: "Callable[[Pixels], Strokes] | None" = None
+    """Counts again with the photo in RGB, which shows where something tinted hides strokes. None if few are missing."""
 
 
-def compare(reading: Reading, rgb: Pixels | None = None) -> Strokes:
-    """With the photo in colour, at any size, it also sees where something tinted hides them."""
+def compare(reading: Reading) -> Strokes:
     seen, aligned = reading.cells, reading.alignment
     measured, suspects, sample = _examine(
         reading.level, *reading.photo, seen, reading.typical, aligned.to_sheet, float(reading.zoom)
@@ -75,14 +77,19 @@ def compare(reading: Reading, rgb: Pixels | None = None) -> Strokes:
     glare = own[:, BRIGHTNESS] > max(min(1.12 * paper, 243), paper + 6)
     hidden = glare | (np.abs(own[:, SHADE] - 1) > 0.12)
     places = seen[suspects][:, [X, Y]]
-    missing = _in_runs(places, lacking, hidden)
-    if missing.sum() > 1 and rgb is not None:
+
+    def counted(hidden: Array) -> Strokes:
+        missing = _in_runs(places, lacking, hidden)
+        surely_missing = float(missing @ (own[:, SUPPORT] > 1.5))
+        return Strokes(inked, max(float(missing.sum()), in_blocks), surely_missing, likeness, jitter, replaced)
+
+    def with_tints(rgb: Pixels) -> Strokes:
         tints = [_tints(rgb, some, aligned.photo.size[0]) for some in (seen[suspects], agreeing)]
         low, high = np.quantile(tints[1], [0.03, 0.97], axis=0)
-        tinted = ((tints[0] < low - 0.03) | (tints[0] > high + 0.03)).any(1)
-        missing = _in_runs(places, lacking, hidden | tinted)
-    surely_missing = float(missing @ (own[:, SUPPORT] > 1.5))
-    return Strokes(inked, max(float(missing.sum()), in_blocks), surely_missing, likeness, jitter, replaced)
+        return counted(hidden | ((tints[0] < low - 0.03) | (tints[0] > high + 0.03)).any(1))
+
+    strokes = counted(hidden)
+    return replace(strokes, with_tints=with_tints) if strokes.missing > 1 and aligned.preview.is_page else strokes
 
 
 @kernel

@@ -33,7 +33,6 @@ class Evidence:
         self.texture = texture * (aligned.stride / cells.CELL) ** 2
         """Like `detail`, but of close matches rich in corners."""
         self.area = aligned.lie.area
-        self._has_seen_tints = False
 
     @cached_property
     def reading(self) -> ink.Reading:
@@ -45,9 +44,9 @@ class Evidence:
 
     def allow_for_tints(self) -> bool:
         """Counts a page's strokes again in colour, if that could help. It may cost a second decoding of the photo."""
-        if self._has_seen_tints or not self.alignment.preview.is_page or self.strokes.missing <= 1:
+        if not self.strokes.with_tints:
             return False
-        self.strokes, self._has_seen_tints = strokes.compare(self.reading, self.photo.colour(300)), True
+        self.strokes = self.strokes.with_tints(self.photo.colour(300))
         return True
 
     @cached_property

@@ -60,7 +60,9 @@ def passed_by_luck(accepted: Evidence, refused: Iterable[Verdict]) -> bool:
     accepted.allow_for_tints()
     missing = sorted(one.strokes.missing for one in alike)
     is_behind = all(one.agreement > accepted.agreement + 0.1 for one in alike)
-    return accepted.strokes.missing > max(1.2, 0.2 * missing[len(missing) // 2] * (not is_behind))
+    # Among many, some come much nearer than is usual.
+    allowed = min(0.2 * missing[len(missing) // 2], 0.4 * missing[0] if len(missing) >= 10 else math.inf)
+    return accepted.strokes.missing > max(1.2, 0 if is_behind else allowed)
 
 
 def _misfit(seen: Evidence) -> float:

@@ -191,7 +191,8 @@ class Search:
         if first.is_print and (extra := self._scan.extra_print(first.alignment)) is not None:
             # Extra ink does not refute a sheet, but a fuller version of it may be in the index too.
             self._climb(Rung(Kind.WORDS, WORDS_SIDE / first.alignment.share_of_photo), tiles=extra)
-            self._confirm(rung.trust)
+            if not self._crowd:  # whose members have been compared already
+                self._confirm(rung.trust)
         for sheet in crowds.same_layout(self._hits, first.sheet, first.alignment):
             if not self.hearing.has_settled(sheet):
                 self.hearing.try_seeds(sheet, crowds.seeds_like(first.alignment))
@@ -202,7 +203,7 @@ class Search:
             self._hits, self._climbed = None, []
             self._climb(replace(rung, window=rung.window * (rung.kind == Kind.PEAKS)), _NEAREST_AMONG_TIES)
             self._confirm(0, 32)
-        if is_small or (first.is_print and self._support < 5.5):
+        if is_small or (first.is_print and self._support < 5.5 and not self._crowd):
             self._try_twins(first)
 
     def _try_twins(self, first: Verdict) -> None:
