@@ -1,9 +1,9 @@
 """Speed beside the peers, measured by turns on one core, decoding included. For Linux.
 
-    python benchmarks/peers.py SCORER SETS WORK [book] [paper] [covers] [furniture] [library] [--rounds 3]
+    python benchmarks/peers.py SCORER SETS WORK [book] [paper] [covers] [furniture] [--rounds 3]
 
 SCORER is the acceptance suite's score.py, and SETS the folder of its sets. WORK keeps the peers' indexes, which take
-minutes to build; the ratio for `add` is printed in the run that builds them. `library` is held against our own `book`.
+minutes to build; the ratio for `add` is printed in the run that builds them.
 A figure is the median of the rounds, and each round's ratio follows it.
 """
 
@@ -16,7 +16,7 @@ import tempfile
 from pathlib import Path
 from statistics import median
 
-PEERS = {"book": ["sift"], "paper": ["sift"], "covers": ["sift", "orb"], "furniture": ["sift", "orb"], "library": []}
+PEERS = {"book": ["sift"], "paper": ["sift"], "covers": ["sift", "orb"], "furniture": ["sift", "orb"]}
 TIMES = "median_ms", "wall_ms_per_photo", "add_s"
 
 
@@ -36,8 +36,6 @@ def compare(options, name, home):
     runs = {"own": (folder, "--index", home / name)}
     for peer in PEERS[name]:
         runs[f"{peer} peer"] = folder, "--peer", peer, "--index", options.work / f"{name}-{peer}"
-    if not PEERS[name]:
-        runs["own book"] = options.sets / "book", "--index", home / "book"
     rounds = [[score(options.scorer, *run) for run in runs.values()] for _ in range(options.rounds)]
     own, *others = zip(*rounds, strict=True)
     keys = "right", "wrong", "ambiguous", "mrr", "index_mb"
@@ -46,7 +44,7 @@ def compare(options, name, home):
         print(f"  {label}: right {theirs[0]['right']} wrong {theirs[0]['wrong']}", end="")
         for key in (key for key in TIMES if theirs[0][key]):
             ratios = [other[key] / one[key] for one, other in zip(own, theirs, strict=True) if other[key]]
-            print(f" {key} {middle(theirs, key)} ({', '.join(f'{ratio:.2f}x' for ratio in ratios)})", end="")
+            print(f" {key} {middle(theirs, key):g} ({', '.join(f'{ratio:.2f}x' for ratio in ratios)})", end="")
         print(flush=True)
 
 
