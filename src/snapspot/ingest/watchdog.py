@@ -3,6 +3,7 @@
 import faulthandler
 import os
 import signal
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -24,10 +25,10 @@ def _make_alarms_fatal() -> None:
 
 def _arm(seconds: float) -> None:
     """0 disarms. Either timer fires however the process is stuck, and with no parent left."""
-    if hasattr(signal, "setitimer"):
+    if hasattr(signal, "setitimer") and threading.current_thread() is threading.main_thread():
         _make_alarms_fatal()
         signal.setitimer(signal.ITIMER_REAL, seconds)
-    elif seconds:  # on Windows: this one starts a thread each time, and cancelling waits for it
+    elif seconds:  # on Windows, and in a Ray task: this one is slower, since it starts and joins a thread
         faulthandler.dump_traceback_later(seconds, exit=True, file=_nowhere())
     else:
         faulthandler.cancel_dump_traceback_later()
