@@ -66,3 +66,25 @@ def test_the_clock_leaves_out_a_pause_within_a_pause_once(monkeypatch):
             seconds[0] += 100
     seconds[0] += 2
     assert clock.ms_since(started) == pytest.approx(3000)
+
+
+SUMS = """
+from snapspot.compiled import kernel
+from snapspot.geometry import bending
+
+@kernel
+def inner(anchors):
+    return bending.fit(anchors, anchors.shape[1], 1.5, 700.0)
+
+@kernel
+def outer(anchors):
+    return inner(anchors) + inner(anchors[:, :50].copy())
+"""
+
+
+def test_the_process_that_compiled_and_those_that_load_in_any_order_agree_to_the_last_digit(tmp_path):
+    (tmp_path / "kernels.py").write_text(SUMS)
+    start = "values = np.random.default_rng(0).random((10, 90), np.float32) * 500; "
+    end = "print(outer(values).tolist(), inner(values).tolist())"
+    runs = [printed(tmp_path, start + first + end) for first in ("", "", "inner(values); ")]
+    assert runs[0].stdout and len({run.stdout for run in runs}) == 1, runs[0].stderr

@@ -9,12 +9,15 @@ from llvmlite import ir
 from numba.extending import intrinsic
 
 from snapspot import clock
-from snapspot.kernel_cache import cache_on_disk
+from snapspot.kernel_cache import IS_KNOWN_NUMBA, cache_on_disk
+from snapspot.kernel_linking import PrivateCopies
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Not "nnan" or "ninf": kernels use infinity as a sentinel and must notice a degenerate fit.
 _FAST_MATH = {"reassoc", "contract", "arcp", "nsz", "afn"}
+_OPTIONS = {"nogil": True, "fastmath": _FAST_MATH, "error_model": "numpy", "no_cfunc_wrapper": True}
+_LINKING = {"pipeline_class": PrivateCopies} if IS_KNOWN_NUMBA else {}
 
 # Numba widens arithmetic to 64 bits, and checks signed indices for wrapping around; either stops a loop from
 # vectorising. These casts narrow it again. To a type checker their results are plain numbers.
@@ -45,9 +48,7 @@ def inner(function: Function) -> Function:
 
 
 def _compiled(function: Function, **options: bool) -> Function:
-    dispatcher = numba.njit(nogil=True, fastmath=_FAST_MATH, error_model="numpy", no_cfunc_wrapper=True, **options)(
-        function
-    )
+    dispatcher = numba.njit(**_OPTIONS, **_LINKING, **options)(function)
     if dispatcher is not function:  # as it is under NUMBA_DISABLE_JIT
         cache_on_disk(dispatcher)
         dispatcher.compile = clock.paused()(dispatcher.compile)

@@ -15,11 +15,12 @@ from numba.core.environment import Environment
 from numba.core.runtime import rtsys
 
 LAST_KNOWN_NUMBA = 0, 68
-"""This leans on Numba's internals, so a later release gets Numba's own cache until the tests have passed with it."""
+"""This and `kernel_linking` lean on Numba's internals. A later release does without until the tests pass with it."""
+IS_KNOWN_NUMBA = numba.version_info.short <= LAST_KNOWN_NUMBA
 
 
 def cache_on_disk(dispatcher: Any) -> None:
-    if numba.version_info.short <= LAST_KNOWN_NUMBA:
+    if IS_KNOWN_NUMBA:
         dispatcher._cache = _Cache(dispatcher.py_func)
     else:
         dispatcher.enable_caching()
