@@ -98,8 +98,9 @@ class Searchers:
             self._index.warm_up()  # so that kernels are compiled once, and not by each process
         worker = None
         with self._lock, suppress(OSError):
-            if not self._is_closed and len(self._workers) < self._most_workers:
-                self._workers.add(worker := Worker(__name__))
+            if self._is_closed or len(self._workers) >= self._most_workers:
+                return
+            self._workers.add(worker := Worker(__name__))
         if worker:
             self._ask(worker, self._index.path)
         if worker not in self._workers:  # whatever kept it from starting would keep the next one too, for a while

@@ -51,7 +51,8 @@ def occupied(pool):
 
 
 @pytest.fixture
-def pool(index):
+def pool(index, monkeypatch):
+    monkeypatch.setattr(searchers, "_RETRY_SECONDS", 3600)  # only a worker that fails to start may put off the next
     with closing(Searchers(index, 2)) as opened, occupied(opened):
         worker_of(opened)
         yield opened
