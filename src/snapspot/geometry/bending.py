@@ -6,6 +6,7 @@ along it. Anchors are the columns of a float32 array, so that loops over them ve
 
 import numpy as np
 
+from snapspot import lanes
 from snapspot.arrays import Array
 from snapspot.compiled import float32, inner, kernel
 from snapspot.ranks import ranked
@@ -106,7 +107,7 @@ def set_bend(anchors: Array, i: int, to_sheet: Array) -> None:
 def thinned(anchors: Array, step: int) -> Array:
     """Every so many anchors. Ones that are far off and hold nothing fill them up to whole vectors, for `locate`."""
     count = -(-anchors.shape[1] // step)
-    kept = np.zeros((ROWS, -(-count // 16) * 16), np.float32)
+    kept = np.zeros((ROWS, -(-count // lanes.WIDTH) * lanes.WIDTH), np.float32)
     kept[SHEET_X, count:] = 1e5
     for row in range(ROWS):
         for i in range(count):
@@ -178,13 +179,3 @@ def locate(anchors: Array, count: int, to_photo: Array, x: float, y: float, reac
         along_y = (to_photo[axis, 1] - local[axis] * to_photo[2, 1]) / depth
         local[2 + axis], local[4 + axis] = along_x * (1 + ux) + along_y * vx, along_x * uy + along_y * (1 + vy)
     return float(reach * (near + 1e-12) ** (-1 / 6))
-
-
-@kernel
-def in_photo(anchors: Array, to_sheet: Array, points: Array, reach: float) -> Array:
-    """Where points of the sheet lie."""
-    places, local, to_photo = np.empty_like(points), np.empty(6, np.float32), inverse(to_sheet)
-    for i in range(len(points)):
-        locate(anchors, anchors.shape[1], to_photo, float(points[i, 0]), float(points[i, 1]), reach, local)
-        places[i, 0], places[i, 1] = local[0], local[1]
-    return places

@@ -27,6 +27,11 @@ MARGIN = 6.0
 """A cell is in view if its centre is this far inside the photo."""
 
 
+def centred_on(points: Array) -> Array:
+    """Cells of which only the place is known."""
+    return np.pad(points.astype(np.float32), ((0, 0), (0, _COLUMNS - 2)))
+
+
 @kernel
 def inked(level: Pixels, box: Array, stride: int, faintest: float) -> Array:
     """The cells within `box` (left, top, right, bottom) that show anything."""

@@ -66,7 +66,7 @@ def read(alignment: Alignment) -> Reading:
         reading.typical, level = typical, reading.level
         if typical > 0.915 or sigma is None:
             break
-        reading.level = _soften(sharp, box, sigma)
+        reading.level = _blurred_within(sharp, box, sigma)
         cells.measure(reading.level, probe)
     if sigma != 1.1:
         reading.cells = cells.inked(reading.level, box, CELL, 7.0)
@@ -81,7 +81,7 @@ def read(alignment: Alignment) -> Reading:
     return reading
 
 
-def _soften(sharp: Pixels, box: Array, sigma: float) -> Pixels:
+def _blurred_within(sharp: Pixels, box: Array, sigma: float) -> Pixels:
     left, top, right, bottom = map(int, box.tolist())
     return blur(sharp, gaussian(2 * int(2.2 * sigma) + 1, sigma), (left - 24, top - 24, right + 24, bottom + 24))
 

@@ -8,13 +8,15 @@ import numpy as np
 
 from snapspot.arrays import Array
 from snapspot.geometry import bending
-from snapspot.vision import cells, codes
+from snapspot.vision import cells, codes, growth
 from snapspot.vision.alignment import Alignment
 from snapspot.vision.codes import Kind
 from snapspot.vision.preview import PAGE_SIDE
 from snapspot.vision.pyramid import Pyramid
 
 _WINDOW = 140
+_ZOOM = 2.0
+"""That of the level at which pages are aligned."""
 
 
 def triangles(aligned: Alignment, side: int) -> tuple[Array, Array, Array]:
@@ -31,8 +33,9 @@ def triangles(aligned: Alignment, side: int) -> tuple[Array, Array, Array]:
     point_sets, band = codes.detect(image, Kind.WORDS, 0)
     frames = codes.triangles(point_sets, Kind.WORDS)
     corners = (frames.reshape(-1, 2) + np.array([left, top], np.float32)) / np.float32(scale)
-    in_photo = bending.in_photo(bending.thinned(anchors, 1), aligned.to_sheet, corners, 2.0 * cells.CELL)
-    return band, frames, in_photo.reshape(frames.shape)
+    placed = cells.centred_on(corners / _ZOOM)
+    growth.predict(_ZOOM, placed, bending.thinned(anchors, 1), aligned.to_sheet)
+    return band, frames, placed[:, cells.LOCAL : cells.LOCAL + 2].copy().reshape(frames.shape)
 
 
 def _span(centre: float, start: float, end: float) -> tuple[int, int]:
