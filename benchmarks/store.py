@@ -56,7 +56,7 @@ def many_adds(home: Path, count: int) -> None:
             segments = grown.info().segments
             print(f"find: {loose:.2f} ms in {segments} segments, {tight:.2f} ms compacted, {loose / tight:.2f}x")
         photo = open_photo(photos[0])
-        view, finding = grown._finder.look(photo)
+        view, finding = grown.finder.look(photo)
         with patch.object(view.method, "find", lambda *_: finding):
             print(f"find without the method: {median(ms(grown.find, photo) for _ in range(500)):.3f} ms")
     for name, sheets in (("first", 2), ("grown", count)):

@@ -1,23 +1,26 @@
 """Finds the sheets that a camera could not tell apart, by taking each sheet's preview for a photo."""
 
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from functools import partial
 from itertools import islice
 
 import cv2
 
 from snapspot.arrays import Pixels
-from snapspot.finder import Finder
+from snapspot.index import Index
 from snapspot.items import SheetName
 from snapspot.media import raster
 from snapspot.media.photo import Photo
 from snapspot.results import OnEvent, Progress
+from snapspot.searchers import Searchers
 from snapspot.view import View
 from snapspot.vision.preview import Preview
 
-_AT_ONCE = 16
+_AT_ONCE = 32
 
 
-def find_duplicates(finder: Finder, view: View, jobs: int, on_event: OnEvent) -> list[tuple[SheetName, ...]]:
+def find_duplicates(index: Index, view: View, jobs: int, on_event: OnEvent) -> list[tuple[SheetName, ...]]:
     """One search a sheet, at most: a sheet that is already in a group needs none."""
     snapshot = view.snapshot
     sheets = sorted(
@@ -25,25 +28,30 @@ def find_duplicates(finder: Finder, view: View, jobs: int, on_event: OnEvent) ->
     )
     groups: dict[int, set[int]] = {}
 
+    searchers = Searchers.for_batch(index, jobs, len(sheets))
+
     def look_alikes(sheet: int) -> set[int]:
-        preview = Preview(snapshot.record(sheet).preview)
-        finding = finder.look(Photo(_as_photographed(raster.grey_if_colourless(preview.colour))))[1]
-        sightings = [{placement.sheet for placement in sighting} for sighting in finding.sightings]
-        # Other sightings are things shown on the sheet, unless it was itself taken for one of them.
-        return next((seen for seen in sightings if sheet in seen), sightings[0] if sightings else set()) | {sheet}
+        return searchers.run(partial(_look_alikes, sheet, snapshot.record(sheet).preview))
 
     ungrouped = (sheet for sheet in sheets if sheet not in groups)
-    with ThreadPoolExecutor(jobs) as threads:
+    with closing(searchers), ThreadPoolExecutor(jobs) as threads:
         while batch := list(islice(ungrouped, _AT_ONCE)):
             for alike in threads.map(look_alikes, batch):
                 _join(groups, alike)
             on_event(Progress(len(groups), len(sheets), "sheets"))
     named = []
     for group in {id(group): group for group in groups.values()}.values():
-        names = [owner.name for owners in finder.owners(sorted(group)).values() for owner in owners]
+        names = [owner.name for owners in index.finder.owners(sorted(group)).values() for owner in owners]
         if len(names) > 1:
             named.append(tuple(sorted(names, key=_order)))
     return sorted(named, key=lambda names: _order(names[0]))
+
+
+def _look_alikes(sheet: int, preview: bytes, index: Index) -> set[int]:
+    finding = index.finder.look(Photo(_as_photographed(raster.grey_if_colourless(Preview(preview).colour))))[1]
+    sightings = [{placement.sheet for placement in sighting} for sighting in finding.sightings]
+    # Other sightings are things shown on the sheet, unless it was itself taken for one of them.
+    return next((seen for seen in sightings if sheet in seen), sightings[0] if sightings else set()) | {sheet}
 
 
 def _as_photographed(pixels: Pixels) -> Pixels:

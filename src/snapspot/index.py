@@ -69,7 +69,7 @@ class Index:
             self._reader.close()
             raise
         self._warming, self._is_warm = threading.Lock(), False
-        self._finder = Finder(self._reader, self._cluster.search if self._cluster else search_here)
+        self.finder = Finder(self._reader, self._cluster.search if self._cluster else search_here)
 
     def __enter__(self) -> Self:
         return self
@@ -105,7 +105,7 @@ class Index:
         """
         started = clock.now()
         conditions = _checked(top, where)
-        answer = self._finder.answer(open_photo(photo), top, conditions, text, previous)
+        answer = self.finder.answer(open_photo(photo), top, conditions, text, previous)
         return replace(answer, photo=_name(photo, name), ms=clock.ms_since(started))
 
     def find_all(
@@ -128,7 +128,7 @@ class Index:
             with closing(open_photos(photo, password)) as photos:
                 for page, one in photos:
                     try:
-                        answer = self._finder.answer(one, top, conditions, text, None)
+                        answer = self.finder.answer(one, top, conditions, text, None)
                     except (MediaError, ClusterError) as error:
                         answer = Answer(name, "error", 0, error=str(error))
                     yield replace(answer, photo=name, photo_page=page, ms=clock.ms_since(started))
@@ -153,7 +153,7 @@ class Index:
 
         with self._reader.reading() as tables:
             view = self._reader.view(tables)
-        return find_duplicates(self._finder, view, checked_jobs(jobs), on_event or ignore)
+        return find_duplicates(self, view, checked_jobs(jobs), on_event or ignore)
 
     # Looking
 

@@ -17,6 +17,8 @@ from snapspot.workers import Worker, WorkerEndedError, serve
 Result = TypeVar("Result")
 
 _REFRESH_SECONDS, _RETRY_SECONDS = 5.0, 20.0
+_FEWEST_FOR_WORKERS = 100
+"""A worker takes about as long to start as half so many searches."""
 
 
 class Searchers:
@@ -32,6 +34,11 @@ class Searchers:
         self._is_short, self._is_closed = threading.Event(), False
         self._keeper: threading.Thread | None = None
         self._retry_at = 0.0
+
+    @classmethod
+    def for_batch(cls, index: Index, jobs: int, searches: int) -> "Searchers":
+        """Starts as many workers as a known number of searches will repay."""
+        return cls(index, min(jobs, 1 + searches // _FEWEST_FOR_WORKERS))
 
     def run(self, work: Callable[[Index], Result]) -> Result:
         """`work` only reads, and it and its result can be pickled. Threads may call this at once."""

@@ -31,6 +31,14 @@ def test_every_photo_is_answered_in_order_and_the_worst_sets_the_status(home, tm
     assert "empty.jpg: the file is empty" in done.err and "nowhere.jpg: no such file" in done.err
 
 
+def test_a_batch_large_enough_for_a_worker_is_answered_as_one_process_does(home, tmp_path):
+    photos = ["photos/page.jpg", "photos/tin.jpg", "empty.jpg"]
+    alone = snapspot(home, "find", "idx", *photos, "--json", "--text", "--jobs", 1, status=2).rows
+    batch = snapspot(home, "find", "idx", *photos * 50, "--json", "--text", "--jobs", 2, "--draw", tmp_path, status=2)
+    assert [row | {"ms": 0, "drawn": []} for row in batch.rows] == [row | {"ms": 0, "drawn": []} for row in alone] * 50
+    assert len(list(tmp_path.iterdir())) == 100
+
+
 def test_plain_output_gives_the_page_the_place_the_words_and_the_metadata(home):
     done = snapspot(home, "find", "idx", "photos/page.jpg", "photos/tin.jpg", "stranger.jpg", "--text", status=1)
     assert re.match(r"photos/page.jpg: book.pdf, page 2  \[\d+ ms]\n  2\d% of the sheet, at the top left;", done.out)

@@ -12,6 +12,7 @@ from functools import partial
 
 import psutil
 import pytest
+from PIL import Image
 
 from snapspot import searchers
 from snapspot.errors import MediaError, StoreError
@@ -71,6 +72,16 @@ def test_a_worker_answers_as_this_process_does_and_sees_each_commit(pool, index)
         answer, stream = pool.run(partial(looking.at_frame, frame, False, stream))
         shown.append(answer.matches[0].page)
     assert shown == [answer.matches[0].page for answer in track(index, frames)] == [1, 1, 1, 2, 2]
+
+
+def test_a_worker_finds_duplicates(pool, index, monkeypatch, tmp_path):
+    Image.fromarray(index.preview(BOOK, 2)).save(tmp_path / "scan.png")
+    index.add(tmp_path / "scan.png")
+    monkeypatch.setattr(Searchers, "for_batch", lambda *_: pool)
+    monkeypatch.setattr(index.finder, "look", None)  # so this process cannot be the one that looks
+    assert [{(name.id, name.page) for name in group} for group in index.duplicates(jobs=1)] == [
+        {(BOOK, 2), ("scan.png", None)}
+    ]
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="signals")

@@ -52,8 +52,8 @@ def find(
     status = 0
     with open_index(index, cluster) as opened, Meter("Answered") as meter:
         queries = list(queries_in(photos, skip=[index, *filter(None, [draw])]))
-        search = Search(opened, top, filters, text, password, draw, flatten)
-        for done, results in enumerate(search.in_order(queries, jobs), 1):
+        search = Search(top, filters, text, password, draw, flatten)
+        for done, results in enumerate(search.in_order(opened, queries, jobs), 1):
             for result in results:
                 answer = result.answer
                 status = max(status, _EXIT_STATUS[answer.status])

@@ -6,7 +6,9 @@ import sys
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from snapspot.answer import Answer
@@ -17,9 +19,11 @@ from snapspot.media import files, video
 from snapspot.media.photo import Photo, open_photos
 from snapspot.media.walk import walk
 from snapspot.outputs import write_new
+from snapspot.searchers import Searchers
 from snapspot.view import Where
 
 _LONGEST_STEM = 50  # Four bytes a letter still leave room for a suffix in a name of 255 bytes.
+_MOST_BYTES_TO_SEND = 32 << 20
 
 
 @dataclass(frozen=True)
@@ -72,11 +76,19 @@ def _queries_under(folder: str, skip: Sequence[Path]) -> list[Query]:
     return queries
 
 
+def _lone_picture(source: Path) -> bytes | None:
+    """The content of a file that holds one photo. A worker gets that, since a path like /dev/stdin is not its own."""
+    with suppress(MediaError), files.reading():
+        is_small = source.is_file() and source.stat().st_size < _MOST_BYTES_TO_SEND
+        if is_small and files.still_kind(files.read_head(source)) not in ("PDF", "TIFF"):
+            return source.read_bytes()
+    return None
+
+
 @dataclass(frozen=True)
 class Search:
     """The options of one `find`."""
 
-    index: Index
     top: int | None
     where: Where | None
     text: bool
@@ -84,70 +96,78 @@ class Search:
     draw: Path | None
     flatten: bool
 
-    def in_order(self, queries: Sequence[Query], jobs: int | None) -> Iterator[Iterable[Result]]:
+    def in_order(self, index: Index, queries: Sequence[Query], jobs: int | None) -> Iterator[Iterable[Result]]:
         """Each query's results: several for a scan of several pages."""
         threads = min(jobs or usable_cores(), len(queries))
         if threads <= 1:
-            yield from map(self._results, queries)
+            yield from (self._results(query, index) for query in queries)
             return
-        pool = ThreadPoolExecutor(threads)
+        pool, searchers = ThreadPoolExecutor(threads), Searchers.for_batch(index, threads, len(queries))
         started: deque[Future[Iterable[Result]]] = deque()
         try:
             for query in queries:
-                started.append(pool.submit(self._start, query))
-                if len(started) > 4 * threads:
+                started.append(pool.submit(self._start, query, index, searchers))
+                if len(started) > 16 * threads:
                     yield started.popleft().result()
             while started:
                 yield started.popleft().result()
         finally:
             pool.shutdown(cancel_futures=True)
+            searchers.close()
 
-    def _start(self, query: Query) -> Iterable[Result]:
+    def _start(self, query: Query, index: Index, searchers: Searchers) -> Iterable[Result]:
         """Answers a photo now. Videos and further pages are left to the main thread, where Ctrl-C can stop them."""
-        results = self._results(query)
+        if isinstance(query.source, Path) and (picture := _lone_picture(query.source)):
+            return searchers.run(partial(self._all_results, Query(query.name, picture)))
+        results = self._results(query, index)
         if isinstance(query.source, MediaError) or video.is_video(query.source):
             return results
         return itertools.chain([next(results)], results)
 
-    def _results(self, query: Query) -> Iterator[Result]:
+    def _all_results(self, query: Query, index: Index) -> list[Result]:
+        return list(self._results(query, index))
+
+    def _results(self, query: Query, index: Index) -> Iterator[Result]:
         source, name = query.source, query.name
         try:
             if isinstance(source, MediaError):
                 raise source
-            for result in self._look(source, name):
+            for result in self._look(index, source, name):
                 # Asking only of what is no picture spares each photo a second opening.
-                yield self._watch(source, name) if result.answer.error and video.is_video(source) else result
+                yield self._watch(index, source, name) if result.answer.error and video.is_video(source) else result
         except MediaError as error:
             yield Result(Answer(name, "error", 0, error=str(error)))
 
-    def _watch(self, source: Path | bytes, name: str) -> Result:
+    def _watch(self, index: Index, source: Path | bytes, name: str) -> Result:
         from snapspot.live import find_video
 
-        answer = find_video(self.index, source, name=name, top=self.top, where=self.where, text=self.text)
+        answer = find_video(index, source, name=name, top=self.top, where=self.where, text=self.text)
         if not (self.draw and answer.matches):
             return Result(answer)
         frame = next(frame for seconds, frame in video.frames(source) if seconds >= answer.at)
-        return self._drawn(answer, frame, self.draw)
+        return self._drawn(index, answer, frame, self.draw)
 
-    def _look(self, source: Path | bytes, name: str) -> Iterator[Result]:
+    def _look(self, index: Index, source: Path | bytes, name: str) -> Iterator[Result]:
         if self.draw and isinstance(source, Path) and not files.is_regular(source):
             with files.open_file(source) as pipe:  # Drawing opens the photo again, which a pipe does not allow.
                 source = files.read_stream(pipe)
         photos = open_photos(source, self.password)  # opened only if something is drawn
-        for answer in self.index.find_all(
+        for answer in index.find_all(
             source, name=name, top=self.top, where=self.where, text=self.text, password=self.password
         ):
             if self.draw and answer.matches:
-                yield self._drawn(answer, next(photo for page, photo in photos if page == answer.photo_page), self.draw)
+                yield self._drawn(
+                    index, answer, next(photo for page, photo in photos if page == answer.photo_page), self.draw
+                )
             else:
                 yield Result(answer)
 
-    def _drawn(self, answer: Answer, photo: Photo, folder: Path) -> Result:
+    def _drawn(self, index: Index, answer: Answer, photo: Photo, folder: Path) -> Result:
         from snapspot import drawing
 
         stem = "stdin" if answer.photo == "-" else Path(answer.photo).stem[:_LONGEST_STEM]
         stem += f"-page-{answer.photo_page}" if answer.photo_page else ""
-        sheets = [(self.index.preview(match.id, match.sheet), match) for match in answer.matches]
+        sheets = [(index.preview(match.id, match.sheet), match) for match in answer.matches]
         pictures = [(f"{stem}-match.jpg", drawing.beside(photo, sheets))]
         if self.flatten:
             # Ambiguous matches all lie in one place, so one picture serves.
