@@ -22,7 +22,6 @@ from snapspot.results import AddReport, CheckReport, Info, OnEvent, ignore
 from snapspot.store.arrayfile import DamageError
 from snapspot.store.folder import Folder
 from snapspot.store.reader import Reader
-from snapspot.store.tables import FORMAT
 from snapspot.view import Filter, View, Where, parse_filter, search_here
 
 if TYPE_CHECKING:
@@ -201,7 +200,7 @@ class Index:
             database = self._folder.database
             return Info(
                 path=str(self.path),
-                format=FORMAT,
+                format=tables.format(),
                 method=settings.method if settings else self._choice.name,
                 parameters=settings.parameters if settings else self._choice.parsed(),
                 items=tables.count_items(),

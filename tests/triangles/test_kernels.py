@@ -9,7 +9,7 @@ from snapspot.methods.protocol import Segment
 from snapspot.methods.triangles import Triangles, lookup, postings, seeding
 from snapspot.methods.triangles.votes import Candidate, Hits
 from snapspot.ranks import ranked
-from snapspot.vision import cells, codes, filters, landmarks
+from snapspot.vision import cells, codes, filters, greys, landmarks
 from snapspot.vision.preview import Preview
 
 from .making import letter
@@ -241,3 +241,11 @@ def test_a_preview_of_print_is_small_and_keeps_pale_ink(ink, error):
     assert preview.is_print_alone
     assert len(preview.data) < 20_000
     assert cv2.absdiff(preview.grey, page).max() <= error
+
+
+@pytest.mark.parametrize("bits", [2, 4])
+def test_packed_greys_come_back_as_the_nearest_level_at_any_size(bits):
+    random, step = np.random.default_rng(bits), 255 // (2**bits - 1)
+    for width, height in random.integers(1, 70, (30, 2)).tolist():
+        grey = random.integers(0, 256, (height, width), np.uint8)
+        assert np.array_equal(greys.unpack(greys.pack(grey, bits), bits, (width, height)), np.rint(grey / step) * step)

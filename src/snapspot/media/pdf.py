@@ -23,7 +23,7 @@ from snapspot.media.raster import grey_if_colourless, scaled_size
 LOCK = threading.RLock()
 """PDFium is not thread-safe, even across documents."""
 
-_RENDER_FLAGS = raw.FPDF_ANNOT | raw.FPDF_REVERSE_BYTE_ORDER | raw.FPDF_RENDER_LIMITEDIMAGECACHE
+_RENDER_FLAGS = raw.FPDF_ANNOT | raw.FPDF_RENDER_LIMITEDIMAGECACHE
 _TAIL_BYTES = 1 << 17
 """Some programs pad a PDF, or append a signature to it."""
 _PAGES_BETWEEN_REOPENING = 500
@@ -132,9 +132,10 @@ class Page:
         raw.FPDF_RenderPageBitmap(bitmap, self.handle, 0, 0, width, height, 0, _RENDER_FLAGS)
         if self.forms:
             raw.FPDF_FFLDraw(self.forms, bitmap, self.handle, 0, 0, width, height, 0, _RENDER_FLAGS)
-            pixels = cv2.cvtColor(pixels, cv2.COLOR_RGBA2RGB)
+            pixels = cv2.cvtColor(pixels, cv2.COLOR_BGRA2BGR)
         raw.FPDFBitmap_Destroy(bitmap)
-        return grey_if_colourless(pixels)
+        pixels = grey_if_colourless(pixels)
+        return pixels if pixels.ndim == 2 else cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB)  # PDFium is slower in RGB
 
     @cached_property
     def to_fractions(self) -> Array:

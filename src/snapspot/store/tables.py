@@ -14,7 +14,7 @@ from snapspot.items import Item, normal_text
 from snapspot.store.arrayfile import DamageError, StoredFile
 from snapspot.store.records import Content, Record, Settings, tags
 
-FORMAT = 1
+FORMAT = 2
 APPLICATION_ID = 0x536E6170  # "Snap"
 DATABASE = "index.sqlite"
 
@@ -197,6 +197,10 @@ class Tables:
 
     def add_segment(self, file: StoredFile) -> None:
         self.rows("INSERT INTO segments VALUES (?, ?, ?)", file.name, file.size, file.checksum)
+        self.rows(f"PRAGMA user_version = {FORMAT}")  # an earlier release would misread its previews
+
+    def format(self) -> int:
+        return self._number("PRAGMA user_version")
 
     def drop_segment(self, file: StoredFile) -> None:
         self.rows("DELETE FROM segments WHERE name = ?", file.name)

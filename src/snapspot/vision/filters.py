@@ -11,10 +11,11 @@ import numpy as np
 
 from snapspot import lanes
 from snapspot.arrays import Array, Pixels
-from snapspot.compiled import inner, kernel, uint16, uint64
+from snapspot.compiled import inner, int64, kernel, uint16, uint64
 
 Bounds: TypeAlias = tuple[int, int, int, int]
 """Left, top, right and bottom."""
+_STEP = 4 * lanes.WIDTH
 
 
 @cache
@@ -48,11 +49,13 @@ def _blur(
     values: Array, taps: Array, left: int, top: int, right: int, bottom: int, rounding: float, out: Array
 ) -> None:
     (height, width), size, reach, across = values.shape, len(taps), len(taps) // 2, right - left
-    step = 2 * lanes.WIDTH
-    padded = -(-across // step) * step
+    padded = -(-across // _STEP) * _STEP
     line, done = np.zeros(padded + size, np.float32), np.empty(padded, np.float32)
-    # The last rows, filtered along their length. Each stands twice, so that any run of them is in one piece.
-    ring = np.empty((2 * size, padded), np.float32)
+    # The last rows, filtered along their length. Each starts on a cache line, and is listed twice over.
+    ring, rows = np.empty(size * (padded + lanes.WIDTH) + lanes.WIDTH, np.float32), np.empty(2 * size, np.int64)
+    for i in range(len(rows)):
+        rows[i] = -int64(ring.ctypes.data) // 4 % lanes.WIDTH + i % size * (padded + lanes.WIDTH)
+    neighbours = np.arange(size)
     for count in range(bottom - top + 2 * reach):
         row = values[_mirrored(top - reach + count, height)]
         source, target = row[left:right], line[reach:]
@@ -62,26 +65,29 @@ def _blur(
             line[x] = row[_mirrored(left - reach + x, width)]
             target[across + x] = row[_mirrored(right + x, width)]
         slot = count % size
-        for x in range(0, padded, step):
-            first = second = lanes.zeros()
-            for tap in range(size):
-                first += lanes.load(line, x + tap) * taps[tap]
-                second += lanes.load(line, x + tap + lanes.WIDTH) * taps[tap]
-            for at in (slot * padded + x, (slot + size) * padded + x):
-                lanes.store(ring, at, first)
-                lanes.store(ring, at + lanes.WIDTH, second)
+        _weigh(line, neighbours, taps, 0.0, ring[rows[slot] : rows[slot] + padded])
         if count < size - 1:
             continue
-        for x in range(0, padded, step):
-            first = second = lanes.zeros() + rounding
-            for tap in range(size):
-                first += lanes.load(ring, (slot + 1 + tap) * padded + x) * taps[tap]
-                second += lanes.load(ring, (slot + 1 + tap) * padded + x + lanes.WIDTH) * taps[tap]
-            lanes.store(done, x, first)
-            lanes.store(done, x + lanes.WIDTH, second)
+        _weigh(ring, rows[slot + 1 :], taps, rounding, done)
         finished = out[top + count - size + 1, left:right]
         for x in range(across):
             finished[x] = done[x]
+
+
+@inner
+def _weigh(values: Array, starts: Array, taps: Array, rounding: float, out: Array) -> None:
+    """The sum over the taps of each one times the run of `values` from its start."""
+    for x in range(0, len(out), _STEP):
+        a = b = c = d = lanes.zeros() + rounding
+        for tap in range(len(taps)):
+            at, weight = starts[tap] + x, taps[tap]
+            a, b = a + lanes.load(values, at) * weight, b + lanes.load(values, at + lanes.WIDTH) * weight
+            at += 2 * lanes.WIDTH
+            c, d = c + lanes.load(values, at) * weight, d + lanes.load(values, at + lanes.WIDTH) * weight
+        lanes.store(out, x, a)
+        lanes.store(out, x + lanes.WIDTH, b)
+        lanes.store(out, x + 2 * lanes.WIDTH, c)
+        lanes.store(out, x + 3 * lanes.WIDTH, d)
 
 
 def soften(grey: Pixels, sixteenths: int) -> Pixels:

@@ -9,14 +9,13 @@ from functools import cached_property
 
 import cv2
 import numpy as np
-import zstandard
 
 from snapspot.arrays import Array, Pixels
-from snapspot.compiled import kernel
 from snapspot.media import raster
 from snapspot.media.jpeg import Jpeg
 from snapspot.media.photo import Photo
 from snapspot.media.raster import to_grey, to_rgb
+from snapspot.vision import greys
 from snapspot.vision.filters import halve, soften
 
 PAGE_SIDE = 1000
@@ -27,11 +26,8 @@ UNREADABLE_SIDE = 224
 
 _HEADER = struct.Struct("<BHHI")
 """Bits for each grey, or 0 for a JPEG alone; width; height; the length of the greys."""
-_BYTES = np.arange(256, dtype=np.uint8)[:, None]
-_UNPACKED: dict[int, Array] = {
-    2: ((_BYTES >> np.arange(0, 8, 2, dtype=np.uint8) & 3) * 85).view(np.uint32).ravel(),
-    4: ((_BYTES >> np.arange(0, 8, 4, dtype=np.uint8) & 15) * 17).view(np.uint16).ravel(),
-}
+_IN_STRIPS = 128
+"""Added to the bits since index format 2."""
 
 
 def shrink(pixels: Pixels, side: float) -> Pixels:
@@ -52,7 +48,8 @@ class Preview:
 
     def __init__(self, data: bytes) -> None:
         self.data = data
-        self._bits, width, height, length = _HEADER.unpack_from(data)
+        packing, width, height, length = _HEADER.unpack_from(data)
+        self._in_strips, self._bits = divmod(packing, _IN_STRIPS)
         self.size: tuple[int, int] = width, height
         self._greys, self._jpeg = data[_HEADER.size : _HEADER.size + length], data[_HEADER.size + length :]
         self._levels: dict[tuple[int, bool], Pixels] = {}
@@ -69,10 +66,8 @@ class Preview:
         if max(height, width) >= 700 and _is_print(small := raster.halve(pixels, 3)):
             grey = to_grey(pixels)
             bits = 4 if _is_pale(grey) else 2
-            greys = _pack(grey, bits)
-            return cls(
-                _HEADER.pack(bits, width, height, len(greys)) + greys + (_jpeg(small) if _tinted(small).any() else b"")
-            )
+            packed, tints = greys.pack(grey, bits), _jpeg(small) if _tinted(small).any() else b""
+            return cls(_HEADER.pack(_IN_STRIPS + bits, width, height, len(packed)) + packed + tints)
         return cls(_HEADER.pack(0, width, height, 0) + _jpeg(pixels))
 
     @cached_property
@@ -105,9 +100,7 @@ class Preview:
     def grey(self) -> Pixels:
         if not self._bits:
             return self._photo().grey(max(self.size))
-        width, height = self.size
-        packed = np.frombuffer(zstandard.decompress(self._greys), np.uint8)
-        return _look_up(_UNPACKED[self._bits], packed).view(np.uint8)[: width * height].reshape(height, width)
+        return greys.unpack(self._greys, self._bits, self.size, along_rows=not self._in_strips)
 
     def level(self, zoom: int, soft: bool = True) -> Pixels:
         """Grey, `zoom` times smaller, a power of two; if `soft`, about as blurred as a sharp photo is."""
@@ -146,15 +139,6 @@ class Preview:
         return Jpeg(self._jpeg)
 
 
-@kernel
-def _look_up(table: Array, keys: Array) -> Array:
-    """As `table.take(keys)`, which is ten times slower, since it widens the keys first."""
-    out = np.empty(len(keys), table.dtype)
-    for i in range(len(keys)):
-        out[i] = table[keys[i]]
-    return out
-
-
 def _is_paper(grey: Pixels) -> bool:
     """Whether a picture is large and is mostly fine print on one flat tone, as a scanned page or a slide is."""
     if max(grey.shape) < 700 or min(grey.shape) < 3:
@@ -186,17 +170,8 @@ def _is_print(small: Pixels) -> bool:
 
 def _is_pale(grey: Pixels) -> bool:
     """Whether more than a little of the print is too faint for four greys."""
-    darkest = cv2.erode(grey, np.ones((7, 7), np.uint8))[::4, ::4]
+    darkest = cv2.erode(cv2.erode(grey, np.ones((7, 1), np.uint8))[::4], np.ones((1, 7), np.uint8))[:, ::4].copy()
     return bool(np.count_nonzero((darkest > 150) & (darkest < 215)) > 0.15 * np.count_nonzero(darkest < 215))
-
-
-def _pack(grey: Pixels, bits: int) -> bytes:
-    levels: Array = np.zeros(-(-grey.size // 4) * 4, np.uint8)
-    levels[: grey.size] = cv2.convertScaleAbs(grey, alpha=((1 << bits) - 1) / 255).ravel()
-    for width in (2, 4)[bits // 4 :]:
-        pairs = levels.view("<u2")
-        levels = (pairs | pairs >> 8 - width).astype(np.uint8)
-    return zstandard.compress(levels.tobytes(), 6)
 
 
 def _jpeg(pixels: Pixels) -> bytes:

@@ -11,13 +11,22 @@ from snapspot.methods.protocol import Allocate, Segment
 _CORNER_STEPS = 1 << 14
 
 
+@kernel
 def pack_frames(frames: Array) -> Array:
     """Triangles in fractions of the sheet's longer side, in 64 bits: a corner, two edges and their exponent."""
-    corner = np.clip(np.rint(frames[:, 0] * _CORNER_STEPS), 0, _CORNER_STEPS - 1).astype(np.int64)
-    edges = (frames[:, 1:] * _CORNER_STEPS - corner[:, None]).reshape(-1, 4)
-    exponent = np.ceil(np.log2(np.maximum(np.abs(edges).max(1, initial=0) / 127, 1))).astype(np.int64)
-    steps = np.rint(edges / (1 << exponent)[:, None]).astype(np.int64) + 128
-    packed: Array = corner[:, 0] | corner[:, 1] << 14 | exponent << 28 | (steps << np.array([32, 40, 48, 56])).sum(1)
+    packed, edges = np.zeros(len(frames), np.int64), np.empty(4)
+    for i in range(len(frames)):
+        exponent = 0
+        for axis in range(2):
+            corner = min(max(round(frames[i, 0, axis] * _CORNER_STEPS), 0), _CORNER_STEPS - 1)
+            packed[i] |= corner << 14 * axis
+            for edge in range(2):
+                edges[2 * edge + axis] = length = frames[i, 1 + edge, axis] * _CORNER_STEPS - corner
+                while abs(length) > 127 << exponent:
+                    exponent += 1
+        packed[i] |= exponent << 28
+        for part in range(4):
+            packed[i] |= round(edges[part] / (1 << exponent)) + 128 << 32 + 8 * part
     return packed
 
 

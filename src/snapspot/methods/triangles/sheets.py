@@ -109,7 +109,7 @@ def _rate(sheet_codes: Array, side: int, contrast: float) -> tuple[float, str | 
     count = len(sheet_codes)
     if count < 4:
         return 0.0, "it is blank, or nearly so"
-    distinct = len(np.unique(sheet_codes[:, 0] >> np.uint64(44)))
+    distinct = 1 + np.count_nonzero(np.diff(np.sort(sheet_codes[:, 0] >> np.uint64(44))))  # np.unique is slower
     rating = round(float((1 - np.exp(-distinct / 70)) * min(1, contrast / 12) ** 0.5 * min(1, side / 120)), 2)
     if side < 100:
         return rating, f"it is tiny: {side} pixels along its longer side"
