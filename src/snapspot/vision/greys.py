@@ -20,7 +20,8 @@ def unpack(data: bytes, bits: int, size: tuple[int, int], along_rows: bool = Fal
     """With `along_rows`, a byte holds pixels that follow one another, as in index format 1."""
     (width, height), packed = size, np.frombuffer(zstandard.decompress(data), np.uint8)
     if along_rows:
-        return cv2.merge(list(_from_strips(packed[None], bits))).ravel()[: width * height].reshape(height, width)
+        pixels: Pixels = cv2.merge(list(_from_strips(packed[None], bits)))
+        return pixels.ravel()[: width * height].reshape(height, width)
     return _from_strips(packed.reshape(-1, width), bits)[:height]
 
 
