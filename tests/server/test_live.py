@@ -3,7 +3,7 @@ import cv2
 import numpy as np
 import pytest
 
-from snapspot.errors import MediaError
+from snapspot.errors import MediaError, UsageError
 from snapspot.evaluation.camera import Shot
 from snapspot.live import Tracker, find_video, track
 from tests.server.conftest import BOOK, page_photo, product_file, product_photo
@@ -104,3 +104,8 @@ def test_one_stray_frame_names_no_sheet_and_a_broken_video_is_an_error(index, tm
     assert answer.status == "not_found" and answer.reason
     with pytest.raises(MediaError):
         find_video(index, video.read_bytes()[:3000])
+
+
+def test_a_rate_of_nothing_is_refused(index):
+    with pytest.raises(UsageError, match="rate"):
+        find_video(index, b"", rate=0)

@@ -48,8 +48,9 @@ class Search:
 
     def run(self, previous: Sequence[Placement] = (), briefly: bool = False) -> Finding:
         for placement in previous:
-            self.hearing.try_placement(placement.sheet, placement.homography)
-        self._followed = {one.sheet for one in self.hearing.accepted if one.is_sure}
+            verdict = self.hearing.try_placement(placement.sheet, placement.homography)
+            if verdict and placement.confidence and verdict.continues(placement.homography):
+                self._followed.add(placement.sheet)
         text_side = self._scan.text_side() if self._mostly_pages else None
         doubts, patience = 0, float(_PATIENCE)
         for step, rung in enumerate(ladder(self._has_words, self._mostly_pages, text_side)):
