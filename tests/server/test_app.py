@@ -163,6 +163,41 @@ def test_a_visitor_gets_the_search_alone(browser, start):
         expect(page.locator("#results img, #results a")).to_have_count(0)
 
 
+def test_a_wrong_token_is_named_on_a_public_server_too(browser, start):
+    with opened(browser, start(public=True), "#token=not-the-token") as page:
+        expect(page.get_by_role("alert")).to_have_text("That is not this server's token.")
+
+
+def test_a_slow_item_does_not_land_in_the_form_of_the_next(browser, server):
+    with opened(browser, server) as page:
+        held = []
+        page.route("**/v1/items/tin.png", lambda route: held.append(route))
+        page.get_by_role("link", name="Collection").click()
+        page.get_by_role("link", name="tin.png").click()
+        page.get_by_role("link", name="Back to the collection").click()
+        page.get_by_role("link", name="Pump manual").click()
+        expect(page.locator("#item-facts")).to_contain_text("pump.pdf")
+        with page.expect_request_finished(lambda request: request.url.endswith("items/tin.png")):
+            held[0].continue_()
+        page.get_by_role("button", name="Next sheet").focus()
+        for _ in range(2):
+            page.keyboard.press("Enter")
+        expect(page.locator("#sheet-picture")).to_have_attribute("alt", f"Sheet 3 of {BOOK}")
+        expect(page.get_by_role("button", name="Next sheet")).to_be_focused()
+
+
+def test_editing_one_field_leaves_the_others_as_they_are(browser, server):
+    metadata = {"price": "4", "blank": "", " pad ": " x "}
+    server.owner.patch("/v1/items/tin.png", json={"metadata": metadata})
+    with opened(browser, server) as page:
+        page.get_by_role("link", name="Collection").click()
+        page.get_by_role("link", name="tin.png").click()
+        page.get_by_role("textbox", name="price").fill("5")
+        page.get_by_role("button", name="Save").click()
+        expect(page.locator("#item-status")).to_have_text("Saved")
+    assert server.owner.get("/v1/items/tin.png").json()["metadata"] == metadata | {"price": "5"}
+
+
 def test_the_collection_adds_imports_exports_and_removes(browser, server):
     with opened(browser, server) as page:
         page.get_by_role("link", name="Collection").click()

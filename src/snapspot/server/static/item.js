@@ -9,19 +9,28 @@ let item; // as the server last gave it
 let draft; // {metadata, spots} as edited
 let sheet;
 let unsaved = false;
+let turn = 0; // so that a slow answer about one item cannot land in the form of another
 
 export async function enter(parameters) {
   const id = parameters.get("item");
   const editor = $("view-item").querySelector(".editor");
   $("item-name").textContent = id;
   editor.hidden = true;
+  const mine = ++turn;
   try {
-    load(await call("GET", itemUrl(id)), Number(parameters.get("sheet")));
+    const loaded = await call("GET", itemUrl(id));
+    if (mine !== turn) return;
+    load(loaded, Number(parameters.get("sheet")));
     editor.hidden = false;
   } catch (error) {
+    if (mine !== turn) return;
     await ask("Cannot open this item", html("p", {}, error.message));
     location.hash = "collection";
   }
+}
+
+export function leave() {
+  turn++;
 }
 
 export async function mayLeave() {
@@ -66,8 +75,8 @@ function showSheet(number) {
   sheet = clamp(Math.round(number) || 1, 1, item.sheets);
   Object.assign($("sheet-number"), { value: sheet, max: item.sheets });
   Object.assign($("sheet-picture"), { src: previewUrl(item.id, sheet, 1600), alt: `Sheet ${sheet} of ${item.id}` });
-  $("previous-sheet").disabled = sheet === 1;
-  $("next-sheet").disabled = sheet === item.sheets;
+  $("previous-sheet").ariaDisabled = sheet === 1; // `disabled` would drop the keyboard's focus
+  $("next-sheet").ariaDisabled = sheet === item.sheets;
   editSpots(draft.spots, sheet, item.sheets, edited);
 }
 
@@ -88,23 +97,30 @@ function changes() {
 
 async function save(event) {
   event.preventDefault();
+  const [mine, { id }] = [turn, item];
   try {
-    load(await call("PATCH", itemUrl(item.id), { json: changes() }), sheet);
+    const saved = await call("PATCH", itemUrl(id), { json: changes() });
+    if (mine !== turn) return;
+    load(saved, sheet);
     report("Saved");
   } catch (error) {
-    report(error.message, "problem");
+    if (mine === turn) report(error.message, "problem");
+    else ask(`${id} was not saved`, html("p", {}, error.message));
   }
 }
 
 async function remove() {
   const warning = html("p", {}, `${item.id} will no longer be found. Its details and spots go with it.`);
   if (!(await ask("Remove this item?", warning, "Remove"))) return;
+  const [mine, { id }] = [turn, item];
   try {
-    await call("DELETE", itemUrl(item.id));
+    await call("DELETE", itemUrl(id));
+    if (mine !== turn) return;
     unsaved = false;
     location.hash = "collection";
   } catch (error) {
-    report(error.message, "problem");
+    if (mine === turn) report(error.message, "problem");
+    else ask(`${id} was not removed`, html("p", {}, error.message));
   }
 }
 

@@ -30,7 +30,7 @@ async function route() {
   }
   if (session.owner === undefined) return show("sign-in");
   const wanted = ["item", "collection"].find((name) => parameters.has(name));
-  if (wanted && !session.owner) return show("sign-in");
+  if (!session.owner && (wanted || $("sign-in-error").textContent)) return show("sign-in");
   show(wanted ?? "find", parameters);
 }
 

@@ -67,12 +67,12 @@ export function metadataEditor(metadata, onChange) {
   const changed = () => {
     const named = new Map();
     for (const { name, value, original } of rows) {
-      const key = name.value.trim();
-      name.setCustomValidity(
-        !value.value ? "" : !key ? "Name this field." : named.has(key) ? "This name is in use." : "",
-      );
-      // A value that was not touched keeps its type and line breaks.
-      if (value.value) named.set(key, value.value === original.shown ? original.value : value.value);
+      // What was not touched keeps its spaces, type and line breaks, and stays even if it is empty.
+      const key = name.value === original.shownKey ? original.key : name.value.trim();
+      const isUntouched = value.value === original.shown;
+      const counts = value.value || (isUntouched && key === original.key && Object.hasOwn(metadata, key));
+      name.setCustomValidity(!counts ? "" : !key ? "Name this field." : named.has(key) ? "This name is in use." : "");
+      if (counts) named.set(key, isUntouched ? original.value : value.value);
     }
     onChange(Object.fromEntries(named));
   };
@@ -84,7 +84,7 @@ export function metadataEditor(metadata, onChange) {
       "aria-label": key || "Value",
       oninput: changed,
     });
-    const row = { name, value, original: { shown: value.value, value: stored } };
+    const row = { name, value, original: { key, shownKey: name.value, shown: value.value, value: stored } };
     const onclick = () => {
       rows.delete(row);
       node.remove();
