@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePath
-from typing import IO
+from typing import IO, Any
 
 from snapspot.answer import Metadata
 from snapspot.errors import MediaError, UsageError
@@ -18,7 +18,7 @@ from snapspot.results import Problem
 from snapspot.spots import checked_rules, covers, parse_box, parse_pages
 from snapspot.tables import Row, read_table, write_table
 
-__all__ = ["Catalog", "read_catalog", "read_table", "write_catalog"]
+__all__ = ["Catalog", "read_catalog", "read_table", "with_cells", "write_catalog"]
 
 _RESERVED = ("file", "id", "page", "box")
 _ESCAPE = "metadata."
@@ -245,3 +245,17 @@ def _cells(metadata: Metadata) -> dict[str, str]:
             column += "_"
         cells[column] = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
     return cells
+
+
+def with_cells(metadata: Metadata, cells: Metadata) -> dict[str, Any]:
+    """Updated from a catalogue's row. An exported cell goes back to its own key, and keeps its type unless edited."""
+    exported = {
+        column.removeprefix(_ESCAPE): (key, text)
+        for key, (column, text) in zip(metadata, _cells(metadata).items(), strict=True)
+    }
+    updated = dict(metadata)
+    for column, value in cells.items():
+        key, text = exported.get(column, (column, None))
+        if value != text:
+            updated[key] = value
+    return updated

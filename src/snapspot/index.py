@@ -255,7 +255,7 @@ class Index:
         `names` are recorded in place of the paths of files that will not last, such as uploads. The item keeps its
         spots, and its metadata unless that is given.
         """
-        with self._editing(on_event, password) as editor:
+        with self._editing(on_event, password, is_local=names is not None) as editor:  # no other node has an upload
             return editor.put(id, files, names, metadata, append)
 
     def update(
@@ -318,6 +318,7 @@ class Index:
         keep_protected_content: bool = False,
         jobs: int | None = None,
         timeout: float | None = None,
+        is_local: bool = False,
     ) -> Iterator["Editor"]:
         """The writing side is imported here, since a process that only searches has no time for it."""
         from snapspot.ingest.crews import checked_jobs, local_crew
@@ -326,7 +327,7 @@ class Index:
 
         if timeout is not None and not 0 < timeout <= 86_400:
             raise UsageError(f"timeout must be more than 0 seconds and at most a day, not {timeout}")
-        crew = self._cluster.crew if self._cluster else local_crew
+        crew = self._cluster.crew if self._cluster and not is_local else local_crew
         limits = checked_jobs(jobs), timeout or RENDER_SECONDS
         yield Editor(
             self._folder, Options(self._choice, password, keep_protected_content, *limits, on_event or ignore, crew)

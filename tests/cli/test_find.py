@@ -89,6 +89,8 @@ def test_a_video_gets_the_majority_answer_and_a_timeline(home, tmp_path):
     assert f"{clip}: P001" in done.out and "\n-: P001" in done.out
     assert len(re.findall(r"0\.0 to \d\.\d s: book.pdf, page 2\n  .* to 1\.8 s: P001\n", done.out)) == 2
     assert (tmp_path / "clip-match.jpg").exists() and (tmp_path / "stdin-match.jpg").exists()
+    if os.name == "posix":
+        assert "/dev/stdin: P001" in snapspot(home, "find", "idx", "/dev/stdin", stdin=clip.read_bytes()).out
 
 
 def test_names_and_metadata_cannot_steer_the_terminal(home, tmp_path):

@@ -159,6 +159,13 @@ def test_storage_that_the_nodes_lack_is_named(indexes, tmp_path):
         indexes[0].add(file, on_event=delete_once_hashed)
 
 
+def test_an_upload_is_read_where_it_arrived(indexes, tmp_path, monkeypatch):
+    spread, _ = indexes
+    monkeypatch.setattr(spread._cluster, "crew", None)  # here the nodes share even the temporary folder
+    assert spread.put("upload", [write(tmp_path, new=6) / "new.jpg"], names=["new.jpg"]).sheets == 1
+    assert spread.find(photo(6)).matches[0].id == "upload"
+
+
 def test_a_lost_shard_gives_errors_until_it_is_back(indexes):
     spread = indexes[0]
     assert answers_or_fails(spread)

@@ -1,12 +1,17 @@
+import asyncio
 import json
 import socket
 from pathlib import Path
 
+import httpx
 import pytest
+from fastapi import FastAPI
 from websockets.exceptions import InvalidStatus
 
 from snapspot.server import guard, looking, tokens
+from snapspot.server.app import create_app
 from snapspot.server.limits import VisitorLimits, client_key
+from snapspot.server.settings import Settings
 from snapspot.server.views import without_paths
 from tests.server.conftest import BEARER, BOOK, TOKEN, page_photo
 
@@ -39,6 +44,15 @@ def test_only_the_shell_and_health_need_no_token(server):
         assert refusal(server, headers=headers) == 401
     assert [server.stranger.get(path).status_code for path in ("/", "/static/main.js")] == [200, 200]
     assert server.stranger.get("/static/..%2Fguard.py").status_code == 404
+
+
+@pytest.mark.parametrize("prefix", ["/snap", "/static"])
+def test_mounted_under_a_prefix_it_guards_the_same_paths(index, prefix):
+    outer = FastAPI()
+    outer.mount(prefix, create_app(index, Settings(TOKEN, jobs=1)))
+    client = httpx.AsyncClient(transport=httpx.ASGITransport(outer), base_url=f"http://127.0.0.1{prefix}")
+    statuses = [asyncio.run(client.get(path)).status_code for path in ("/healthz", "/static/main.js", "/v1/items")]
+    assert statuses == [200, 200, 401]
 
 
 def test_the_cookie_stands_in_for_the_token_on_this_site_alone(server):

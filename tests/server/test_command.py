@@ -19,6 +19,7 @@ from snapspot.cli.serve import _origin
 from snapspot.errors import UsageError
 from snapspot.evaluation import samples
 from snapspot.server.phone import fingerprint, likeliest_first, own_certificate
+from snapspot.server.run import Tls
 from snapspot.server.tokens import stored_token
 from tests.server.conftest import BEARER, TOKEN, page_photo
 
@@ -85,9 +86,13 @@ def test_a_long_add_lets_searches_by_and_is_finished_on_shutdown(command, tmp_pa
                 time.sleep(0.01)
             assert client.post("v1/find", content=photo).json()["status"] == "found"
             assert not adding.done()
-            process.send_signal(signal.SIGTERM)
+            for stop in (signal.SIGTERM, signal.SIGINT):
+                process.send_signal(stop)
             assert adding.result().status_code == 201
-        assert (process.wait(60), process.stderr.read()) == (0, "")
+        assert (process.wait(60), process.stderr.read().split(maxsplit=1)[1]) == (
+            0,
+            "still finishing the requests that were accepted\n",
+        )
     assert index.item("long").sheets == 120
 
 
@@ -108,6 +113,14 @@ def test_the_certificate_is_kept_until_the_address_changes(tmp_path):
     first = fingerprint(own_certificate(tmp_path, ["127.0.0.1", "localhost"]))
     assert fingerprint(own_certificate(tmp_path, ["127.0.0.1"])) == first
     assert fingerprint(own_certificate(tmp_path, ["127.0.0.2"])) != first
+
+
+@pytest.mark.parametrize("kept", [0, 0.3, 0.9])
+def test_a_damaged_certificate_is_made_anew(tmp_path, kept):
+    whole = (path := own_certificate(tmp_path, ["127.0.0.1"])).read_bytes()
+    path.write_bytes(whole[: int(kept * len(whole))])
+    Tls(own_certificate(tmp_path, ["127.0.0.1"])).check()
+    assert fingerprint(path) and path.read_bytes() != whole
 
 
 def test_wifi_comes_before_virtual_networks():

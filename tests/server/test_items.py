@@ -58,6 +58,24 @@ def test_a_put_drops_no_view_or_metadata_unless_told_to(server):
     assert server.owner.put(f"{url}?views=replace", files=views(2)).json()["sources"] == ["view-2.png"]
 
 
+def test_views_may_share_a_name_as_a_phones_photos_do(server):
+    same = [("file", ("image.png", product_file(seed))) for seed in (2, 3, 4)]
+    assert server.owner.put("/v1/items/sofa", files=same[:2]).json()["sheets"] == 2
+    assert server.owner.put("/v1/items/sofa", files=same[2:]).status_code == 409
+    assert server.owner.put("/v1/items/sofa?views=append", files=same[2:]).json()["sources"] == ["image.png"] * 3
+    assert [found(server, product_photo(seed)) for seed in (2, 3, 4)] == [["sofa"]] * 3
+
+
+def test_an_export_comes_back_with_its_keys_and_types(server):
+    metadata = {"stock": 5, "Colour": "red", "colour": "blue", "tags": ["a"], "Page": True}
+    spots = [{"first_page": 1, "last_page": 1, "box": [0.1, 0.1, 0.5, 0.5], "metadata": {"Price": 4.5}}]
+    item = server.owner.patch("/v1/items/tin.png", json={"metadata": metadata, "spots": spots}).json()
+    export = server.owner.get("/v1/catalog").content
+    assert upload(server, export)["updated"] == []
+    upload(server, export.replace(b"red", b"green"))
+    assert server.owner.get("/v1/items/tin.png").json() == item | {"metadata": metadata | {"Colour": "green"}}
+
+
 def test_a_put_that_fails_names_the_upload_and_changes_nothing(server):
     before = server.owner.get("/v1/items").json()
     broken = server.owner.put("/v1/items/tin.png", files=[*views(2), ("file", ("notes.jpg", b"no picture"))])

@@ -105,6 +105,19 @@ def test_overload_is_refused_while_the_accepted_work_still_waits(start, index, m
     assert server.service.searches.places.used == 0
 
 
+def test_a_search_that_waits_too_long_is_refused_while_the_slow_one_still_runs(start, index, monkeypatch):
+    server, started, release, find = start(jobs=1), threading.Event(), threading.Event(), index.find
+    server.service.searches._longest_wait = 0.2
+    monkeypatch.setattr(index, "find", lambda *photo, **_: started.set() or (release.wait(60) and find(*photo)))
+    with ThreadPoolExecutor(1) as other:
+        slow = other.submit(server.owner.post, "/v1/find", content=product_photo(1))
+        assert started.wait(60)
+        late = server.owner.post("/v1/find", content=product_photo(1))
+        assert (late.status_code, slow.done()) == (503, False)
+        release.set()
+        assert slow.result().json()["status"] == "found"
+
+
 def test_metrics_count_answers(server):
     server.owner.post("/v1/find", content=page_photo(1))
     server.stranger.get("/metrics")

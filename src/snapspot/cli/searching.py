@@ -132,6 +132,9 @@ class Search:
         try:
             if isinstance(source, MediaError):
                 raise source
+            if isinstance(source, Path) and not files.is_regular(source):
+                with files.open_file(source) as pipe:  # A video, or drawing, opens it again, which a pipe forbids.
+                    source = files.read_stream(pipe)
             for result in self._look(index, source, name):
                 # Asking only of what is no picture spares each photo a second opening.
                 yield self._watch(index, source, name) if result.answer.error and video.is_video(source) else result
@@ -148,9 +151,6 @@ class Search:
         return self._drawn(index, answer, frame, self.draw)
 
     def _look(self, index: Index, source: Path | bytes, name: str) -> Iterator[Result]:
-        if self.draw and isinstance(source, Path) and not files.is_regular(source):
-            with files.open_file(source) as pipe:  # Drawing opens the photo again, which a pipe does not allow.
-                source = files.read_stream(pipe)
         photos = open_photos(source, self.password)  # opened only if something is drawn
         for answer in index.find_all(
             source, name=name, top=self.top, where=self.where, text=self.text, password=self.password

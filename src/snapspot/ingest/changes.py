@@ -41,13 +41,14 @@ class Change:
 
     def without(self, unreadable: Container[str]) -> "Change | None":
         """What is left of it if the files with these digests cannot be read. The item then keeps its old files."""
-        good = {source.path: source for source in self.record.sources if source.digest not in unreadable}
+        good = [source for source in self.record.sources if source.digest not in unreadable]
         if len(good) == len(self.record.sources):
             return self
         if not good:
             return None
-        sources = {source.path: source for source in (self.old.sources if self.old else ())} | good
-        return replace(self, record=replace(self.record, sources=tuple(sources.values())))
+        files = {source.path: source for source in good if source.stamp}  # uploads may share a name
+        kept = [files.get(source.path, source) for source in (self.old.sources if self.old else ())]
+        return replace(self, record=replace(self.record, sources=(*kept, *(new for new in good if new not in kept))))
 
 
 @dataclass

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from snapspot.catalog import with_cells
 from snapspot.ingest.changes import Change, Plan
 from snapspot.ingest.gather import Request, Wish
 from snapspot.ingest.sources import Survey, is_gone
@@ -106,7 +107,7 @@ class _Planner:
         if wish.id in self.unlisted:
             metadata, spots = {}, ()
         elif not self._is_exact(wish):
-            metadata = {**old_metadata, **(metadata or {})}
+            metadata = with_cells(old_metadata, metadata or {})
             spots = merge_spots(old_spots, spots or ())
         metadata, spots = old_metadata if metadata is None else metadata, old_spots if spots is None else spots
         record = Record(wish.id, sources, metadata, spots, wish.origin, wish.is_named, wish.is_listed)
@@ -246,7 +247,7 @@ def merge_spots(old: tuple[SpotRule, ...], new: tuple[SpotRule, ...]) -> tuple[S
     merged = []
     for rule in old:
         updates = waiting[rule.first_page, rule.last_page, rule.box]
-        merged.append(replace(rule, metadata={**rule.metadata, **updates.pop(0).metadata}) if updates else rule)
+        merged.append(replace(rule, metadata=with_cells(rule.metadata, updates.pop(0).metadata)) if updates else rule)
     unused = {id(rule) for rules in waiting.values() for rule in rules}
     return (*merged, *(rule for rule in new if id(rule) in unused))
 

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path, PureWindowsPath
 
-from snapspot.catalog import read_catalog
+from snapspot.catalog import read_catalog, with_cells
 from snapspot.errors import MediaError, UsageError
 from snapspot.index import Index
 from snapspot.ingest.plan import merge_spots
@@ -61,7 +61,7 @@ def _apply(index: Index, item_id: str, entry: Entry, uploads: dict[str, Upload],
         spots = merge_spots(spots, checked_rules(entry.spots or (), item.sheets))
     except UsageError as error:  # known only now that the files are in
         report.skipped.append(Problem(f"the spots of {item_id}", str(error)))
-    metadata = {**item.metadata, **(entry.metadata or {})}
+    metadata = with_cells(item.metadata, entry.metadata or {})
     differs = (metadata, spots) != (item.metadata, item.spots)
     if differs:
         index.update(item_id, metadata=metadata, spots=spots)

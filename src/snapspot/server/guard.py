@@ -46,7 +46,7 @@ class Guard:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":
             return await self._app(scope, receive, send)
-        path = scope["path"]
+        path = _route_path(scope)
         is_shell = path in OPEN_PATHS or path.startswith(SHELL_PREFIX)
         started = False
 
@@ -75,7 +75,7 @@ class Guard:
         own_site = _is_own_site(connection)
         if not own_site and self._settings.allowed_origins.isdisjoint(("*", connection.headers.get("origin"))):
             raise HTTPException(403, "pages of other sites may not use this server; see --allow-origin")
-        path, visitor = connection.scope["path"], None
+        path, visitor = _route_path(connection.scope), None
         if not self._is_owner(connection, own_site):
             if not (self._settings.public and path in VISITOR_PATHS):
                 raise _unauthorised("this needs the server's token, sent as Authorization: Bearer")
@@ -100,13 +100,13 @@ class Guard:
     def _bounded(self, connection: HTTPConnection, receive: Receive, held: ExitStack, visitor: bool) -> Receive:
         """`receive`, within limits on the body's size and slowness, and on all the photos in memory together."""
         service, limit = self._service, self._settings.max_upload
-        is_photo = connection.scope["path"] in SEARCH_PATHS
+        is_photo = _route_path(connection.scope) in SEARCH_PATHS
         if is_photo:
             service.searches.places.check(visitor=visitor)
             limit = min(limit, MAX_VISITOR_PHOTO if visitor else MAX_PHOTO)
         elif connection.scope["method"] == "PATCH":
             limit = min(limit, MAX_JSON)
-        elif connection.scope["method"] in ("PUT", "POST") and connection.scope["path"] not in VISITOR_PATHS:
+        elif connection.scope["method"] in ("PUT", "POST") and _route_path(connection.scope) not in VISITOR_PATHS:
             service.writes.places.check()
 
         def check_size(size: int) -> None:
@@ -132,6 +132,11 @@ class Guard:
             return message
 
         return bounded_receive
+
+
+def _route_path(scope: Scope) -> str:
+    """Without the prefix under which another application may have mounted this one."""
+    return str(scope["path"]).removeprefix(scope.get("root_path", ""))
 
 
 def _is_own_site(connection: HTTPConnection) -> bool:

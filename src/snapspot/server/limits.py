@@ -43,22 +43,22 @@ class Capacity:
 class Lane:
     """Threads for one kind of work, with a bounded queue, so that no kind waits behind another."""
 
-    def __init__(self, name: str, threads: int, places: int, longest_wait: float = math.inf) -> None:
+    def __init__(self, name: str, threads: int, places: int, longest_wait: float | None = None) -> None:
         self.name = name
         self.places = Capacity(places)
         self._longest_wait = longest_wait
         self._threads = ThreadPoolExecutor(threads, f"snapspot-{name}")
 
     async def run(self, work: Callable[[], Result], visitor: bool = False) -> Result:
-        deadline = time.monotonic() + self._longest_wait
-
-        def unless_late() -> Result:
-            if time.monotonic() > deadline:
-                raise overloaded()
-            return work()
-
         with self.places.hold(visitor=visitor):
-            return await asyncio.get_running_loop().run_in_executor(self._threads, unless_late)
+            waiting = [work]
+            job = self._threads.submit(lambda: waiting[0]())
+            answer = asyncio.wrap_future(job)
+            await asyncio.wait([answer], timeout=self._longest_wait)
+            if job.cancel():  # which fails once it has started
+                waiting.clear()  # the job stays in the queue, and would keep its photo there
+                raise overloaded()
+            return await answer
 
     def finish(self) -> None:
         """Waits for the work that was accepted."""

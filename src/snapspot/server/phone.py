@@ -3,6 +3,7 @@
 import datetime
 import ipaddress
 from collections.abc import Collection, Iterable
+from contextlib import suppress
 from pathlib import Path
 
 import ifaddr
@@ -42,7 +43,8 @@ def own_certificate(state: Path, hosts: Collection[str]) -> Path:
     path = state / "certificate.pem"
     now = datetime.datetime.now(datetime.UTC)
     names = {_alternative_name(host) for host in hosts}
-    if path.exists():
+    with suppress(FileNotFoundError, ValueError, x509.ExtensionNotFound):  # a damaged one is replaced too
+        serialization.load_pem_private_key(path.read_bytes(), None)
         old = x509.load_pem_x509_certificate(path.read_bytes())
         old_names = set(old.extensions.get_extension_for_class(x509.SubjectAlternativeName).value)
         if names <= old_names and old.not_valid_after_utc - now > _RENEW_BEFORE:

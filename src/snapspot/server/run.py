@@ -1,6 +1,7 @@
 """Listens, says where, and serves until told to stop."""
 
 import ipaddress
+import logging
 import signal
 import socket
 import ssl
@@ -8,6 +9,7 @@ import threading
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from types import FrameType
 from typing import cast
 
 import uvicorn
@@ -35,6 +37,15 @@ class Tls:
             raise UsageError(
                 f"{self.certificate} and its key must be PEM files that belong together, with no password ({error})"
             ) from None
+
+
+class _Server(uvicorn.Server):
+    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+        """At a second Ctrl-C, Uvicorn would fail the requests under way, though their changes would still be made."""
+        if self.should_exit:
+            logging.getLogger("uvicorn.error").warning("still finishing the requests that were accepted")
+        else:
+            super().handle_exit(sig, frame)
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -68,7 +79,7 @@ def make_server(index: Index, settings: Settings, tls: Tls | None = None) -> uvi
         ssl_certfile=tls.certificate if tls else None,
         ssl_keyfile=tls.key if tls else None,
     )
-    return uvicorn.Server(config)
+    return _Server(config)
 
 
 def run(index: Index, settings: Settings, listener: socket.socket, tls: Tls | None) -> None:
