@@ -22,8 +22,6 @@ VOTES = 2
 """Recent frames that must agree on a sheet before it is shown."""
 PATIENCE = 4
 """Frames in a row that may miss the sheet shown before it is let go."""
-RECHECK = 4
-"""In every so many frames, the sheet that is being followed is compared with its look-alikes again."""
 BLURRED = 0.4
 """A frame is skipped when it has less than this share of the recent frames' sharpness."""
 VIDEO_RATE = 15.0
@@ -100,7 +98,6 @@ class Stream:
         self._shown: Answer | None = None
         self._recent: deque[Answer] = deque(maxlen=PATIENCE)
         self._misses = 0  # frames since the last one that agreed with what is shown
-        self._searches = 0
 
     def update(self, index: "Index", frame: PhotoInput, name: str = "frame") -> LiveAnswer:
         started = clock.now()
@@ -128,11 +125,7 @@ class Stream:
         return blurred
 
     def _hint(self) -> Answer | None:
-        self._searches += 1
-        hint = next((answer for answer in reversed(self._recent) if answer.matches), None)
-        if hint and (self._misses or self._searches % RECHECK == 0):  # it then says where to look, and no more
-            return replace(hint, matches=tuple(replace(match, confidence=0) for match in hint.matches))
-        return hint
+        return next((answer for answer in reversed(self._recent) if answer.matches), None)
 
     def _vote(self, answer: Answer) -> bool:
         """Counts a frame's own answer, and returns whether it is now the one shown."""

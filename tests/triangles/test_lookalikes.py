@@ -1,14 +1,11 @@
 """Different ink refutes; extra or hidden ink does not."""
 
-from dataclasses import replace
-
 import cv2
 import numpy as np
 import pytest
 
 from snapspot.evaluation import samples
 from snapspot.evaluation.camera import Shot, photograph
-from snapspot.live import track
 
 from .making import NOTHING, cover, found, index_of, letter, names, numbered, prose, seen
 
@@ -37,21 +34,13 @@ def test_a_view_of_what_all_share_is_ambiguous(letters):
     assert seen(letters, letter(2), body) == ("ambiguous", [f"letter{n}" for n in range(4)])
 
 
-def test_a_followed_letter_is_let_go_once_the_view_could_be_of_its_siblings(letters):
-    def hinted(shot, like):
-        """The answer for letter 2, right after letter 0 was seen in the same place or in another."""
-        last = letters.find(photograph(letter(0), 0, like).jpeg)
-        last = replace(last, matches=tuple(match for match in last.matches if match.id.startswith("letter0")))
-        assert last.matches
-        return letters.find(photograph(letter(2), 0, shot).jpeg, previous=last)
-
-    body = Shot(view=0.3, centre=(0.4, 0.58))
-    assert [match.id[:7] for match in hinted("whole", "whole").matches] == ["letter2"]
-    assert hinted(body, Shot(view=0.3, centre=(0.44, 0.58))).status == "ambiguous"
-
-    closing_in = [photograph(letter(2), 0, Shot(view=0.3, centre=(0.4, y / 100))).jpeg for y in range(24, 66)]
-    statuses = [answer.status for answer in track(letters, closing_in)]
-    assert (statuses[0], statuses[-1]) == ("found", "ambiguous")
+def test_the_last_frames_letter_is_not_named_for_a_sibling_laid_in_its_place(tmp_path):
+    with index_of(tmp_path, {f"letter{n}": numbered(n) for n in range(3)}) as index:
+        for seed, side in enumerate((1000, 1000, 800, 800)):
+            first, second = (photograph(numbered(n), seed, Shot(side=side)).jpeg for n in range(2))
+            last = index.find(first)
+            answers = last, index.find(first, previous=last), index.find(second, previous=last)
+            assert [[match.id for match in one.matches] for one in answers] == [["letter0.png"]] * 2 + [["letter1.png"]]
 
 
 def test_a_shared_letterhead_carries_no_match(letters):

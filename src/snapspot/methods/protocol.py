@@ -139,7 +139,4 @@ class Method(ABC, Generic[Parameters]):
 
     @abstractmethod
     def find(self, photo: Photo, collection: Collection, previous: Sequence[Placement] = ()) -> Finding:
-        """Answers one photo. `previous` is what the last frame of a video showed: a hint, free to ignore.
-
-        A hint with a confidence of 0 may say where to look, but must not stand in for comparing look-alikes.
-        """
+        """Answers one photo. `previous` is what the last frame of a video showed: a hint, free to ignore."""

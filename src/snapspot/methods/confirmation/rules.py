@@ -10,8 +10,6 @@ from typing import TypeAlias
 
 import numpy as np
 
-from snapspot.arrays import Array
-from snapspot.geometry import placement
 from snapspot.methods.confirmation.evidence import Evidence
 from snapspot.vision import cells
 
@@ -74,14 +72,6 @@ class Verdict(Evidence):
     def is_sure(self) -> bool:
         """Whether looking longer at the photo is unlikely to turn up a better sheet."""
         return self.load < (1 if self.is_print and self.detail > 40 and self.reading.typical > 0.84 else _SURE)
-
-    def continues(self, last_frames: Array) -> bool:
-        """Whether it lies about where that homography has it, and nothing hints at a look-alike in its place."""
-        if not self.is_sure or (self.is_print and self.strokes.missing >= 1):
-            return False
-        lie = self.alignment.lie
-        before = placement.project(np.linalg.inv(last_frames) @ lie.homography, lie.footprint)
-        return bool(np.abs(before - lie.footprint).max() < 0.06 * max(self.photo.size))
 
     @property
     def is_near_miss(self) -> bool:

@@ -10,8 +10,8 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from snapspot.arrays import Array, Arrays
-from snapspot.compiled import kernel
+from snapspot.arrays import Array, Arrays, Pixels
+from snapspot.compiled import float32, kernel
 from snapspot.geometry import bending, placement
 from snapspot.methods.triangles import postings, votes
 from snapspot.methods.triangles.votes import Candidate, Hits
@@ -96,6 +96,30 @@ def outdone(reading: Reading, crowd: list[int], preview: Callable[[int], Preview
     best = np.max([_scores(reading, wanted, preview(sheet)) for sheet in crowd[:_WITNESSES]], 0)
     lead = best - _scores(reading, wanted, reading.alignment.preview)
     return float(((lead - 0.04) / 0.04).clip(0, 1) @ (best > reading.typical - 0.2))
+
+
+def prevails(reading: Reading, rival: Preview) -> bool:
+    """Whether the view has places where a sheet of the same layout differs, and the photo sides with this one there."""
+    own, theirs = (one.level(reading.zoom, soft=False) for one in (reading.alignment.preview, rival))
+    if own.shape != theirs.shape:
+        return False
+    wanted = reading.cells[np.argsort(-_gaps(own, theirs, reading.cells), kind="stable")[:_MOST_ENTRIES]]
+    lead = _scores(reading, wanted, reading.alignment.preview) - _scores(reading, wanted, rival)
+    return bool(np.count_nonzero(lead > 0.08) >= 2 and lead.min() > -0.04)
+
+
+@kernel
+def _gaps(own: Pixels, theirs: Pixels, placed: Array) -> Array:
+    """The squared difference of two levels in each cell."""
+    gaps, pixels = np.zeros(len(placed), np.float32), np.empty((2, cells.CELL**2), np.float32)
+    for i in range(len(placed)):
+        cells.cut(own, placed[i], pixels[0])
+        cells.cut(theirs, placed[i], pixels[1])
+        gap = float32(0)
+        for at in range(cells.CELL**2):
+            gap += (pixels[0, at] - pixels[1, at]) ** 2
+        gaps[i] = gap
+    return gaps
 
 
 def _scores(reading: Reading, wanted: Array, preview: Preview) -> Array:

@@ -48,9 +48,8 @@ class Search:
 
     def run(self, previous: Sequence[Placement] = (), briefly: bool = False) -> Finding:
         for placement in previous:
-            verdict = self.hearing.try_placement(placement.sheet, placement.homography)
-            if verdict and placement.confidence and verdict.continues(placement.homography):
-                self._followed.add(placement.sheet)
+            self.hearing.try_placement(placement.sheet, placement.homography)
+        self._followed = {one.sheet for one in self.hearing.accepted if one.is_sure}
         text_side = self._scan.text_side() if self._mostly_pages else None
         doubts, patience = 0, float(_PATIENCE)
         for step, rung in enumerate(ladder(self._has_words, self._mostly_pages, text_side)):
@@ -97,6 +96,7 @@ class Search:
         assert self._hits is not None
         attempts, leader, least_support = 0, None, 0.0
         candidates = votes.candidates(self._hits, most)
+        self._stop_following_the_doubtful(candidates)
         # While a stream still shows the last frame's sheet, only one with clearly more votes can be the next page.
         followed = max((one.votes for one in candidates if one.sheet in self._followed), default=0)
         for candidate in (one for one in candidates if one.votes > 1.25 * followed):
@@ -112,6 +112,18 @@ class Search:
             if leader is None and self.hearing.has_accepted(candidate.sheet):
                 leader, least_support = candidate, max(0.25 * candidate.support, min(2.5, 0.8 * candidate.support))
                 self._support = candidate.support
+
+    def _stop_following_the_doubtful(self, candidates: Sequence[Candidate]) -> None:
+        """A look-alike may have taken the last frame's sheet's place, and differ in no more than a few digits."""
+        own = max((one.support for one in candidates if one.sheet in self._followed), default=0)
+        rivals = [one.sheet for one in candidates if one.sheet not in self._followed and one.support > 0.5 * own]
+        for verdict in (one for one in self.hearing.accepted if one.sheet in self._followed):
+            if verdict.is_print and verdict.strokes.missing < 1:
+                holds = all(crowds.prevails(verdict.reading, self._collection.preview(rival)) for rival in rivals)
+            else:
+                holds = not verdict.is_print and not rivals
+            if not holds:
+                self._followed.clear()
 
     def _try(self, candidate: Candidate) -> None:
         is_retry = candidate.sheet in self._tried
