@@ -43,6 +43,18 @@ def test_the_last_frames_letter_is_not_named_for_a_sibling_laid_in_its_place(tmp
             assert [[match.id for match in one.matches] for one in answers] == [["letter0.png"]] * 2 + [["letter1.png"]]
 
 
+def test_the_last_frames_pack_is_not_named_for_another_size_of_it_that_is_far_off(tmp_path):
+    packs = {weight: samples.product(3).copy() for weight in ("250 g", "500 g")}
+    for weight, pack in packs.items():
+        height, width = pack.shape[:2]
+        pack[height * 2 // 3 : height * 23 // 30, width // 3 : width * 2 // 3] = 255
+        cv2.putText(pack, weight, (width // 3 + 5, height * 29 // 39), 0, width / 330, (0, 0, 0), 3)
+    with index_of(tmp_path, packs) as index:
+        for seed in range(3):
+            first, second = (photograph(pack, seed, "small").jpeg for pack in packs.values())
+            assert [match.id for match in index.find(second, previous=index.find(first)).matches] == ["500 g.png"]
+
+
 def test_a_shared_letterhead_carries_no_match(letters):
     assert seen(letters, letter(50, body="other")) == NOTHING
 

@@ -45,11 +45,14 @@ class Search:
         self._crowd: list[int] = []
         self._examined: set[Verdict] = set()
         self._followed: set[int] = set()
+        self._only_hinted: set[int] = set()
+        """Accepted from the last frame's place. Until they have votes, their look-alikes cannot have any either."""
 
     def run(self, previous: Sequence[Placement] = (), briefly: bool = False) -> Finding:
         for placement in previous:
             self.hearing.try_placement(placement.sheet, placement.homography)
         self._followed = {one.sheet for one in self.hearing.accepted if one.is_sure}
+        self._only_hinted = {one.sheet for one in self.hearing.accepted}
         text_side = self._scan.text_side() if self._mostly_pages else None
         doubts, patience = 0, float(_PATIENCE)
         for step, rung in enumerate(ladder(self._has_words, self._mostly_pages, text_side)):
@@ -57,9 +60,9 @@ class Search:
             self._confirm(rung.trust)
             self._search_crowd()
             self._cross_examine()
-            if self.hearing.accepted:
+            if backed := [one for one in self.hearing.accepted if one.sheet not in self._only_hinted]:
                 doubts += 1
-                if doubts > 2 or any(one.is_sure for one in self.hearing.accepted):
+                if doubts > 2 or any(one.is_sure for one in backed):
                     break
             if text_side and step == 0:  # dense prose has the most triangles, and the steadiest
                 patience = _PATIENCE_WITH_TEXT * (1 if self._scan.spent > 170 and text_side > 400 else 1.9)
@@ -96,6 +99,7 @@ class Search:
         assert self._hits is not None
         attempts, leader, least_support = 0, None, 0.0
         candidates = votes.candidates(self._hits, most)
+        self._only_hinted -= {one.sheet for one in candidates if one.votes >= trust}
         self._stop_following_the_doubtful(candidates)
         # While a stream still shows the last frame's sheet, only one with clearly more votes can be the next page.
         followed = max((one.votes for one in candidates if one.sheet in self._followed), default=0)
