@@ -247,15 +247,17 @@ def _cells(metadata: Metadata) -> dict[str, str]:
     return cells
 
 
-def with_cells(metadata: Metadata, cells: Metadata) -> dict[str, Any]:
-    """Updated from a catalogue's row. An exported cell goes back to its own key, and keeps its type unless edited."""
+def with_cells(metadata: Metadata, cells: Metadata, alone: bool = False) -> dict[str, Any]:
+    """Updated from a catalogue's row. An exported cell goes back to its own key, and keeps its type unless edited.
+
+    With `alone`, the keys that have no cell go.
+    """
     exported = {
         column.removeprefix(_ESCAPE): (key, text)
         for key, (column, text) in zip(metadata, _cells(metadata).items(), strict=True)
     }
-    updated = dict(metadata)
+    updated = {} if alone else dict(metadata)
     for column, value in cells.items():
         key, text = exported.get(column, (column, None))
-        if value != text:
-            updated[key] = value
+        updated[key] = metadata[key] if value == text else value
     return updated

@@ -39,10 +39,12 @@ def find_duplicates(index: Index, view: View, jobs: int, on_event: OnEvent) -> l
             for alike in threads.map(look_alikes, batch):
                 _join(groups, alike)
             on_event(Progress(len(groups), len(sheets), "sheets"))
+    owners = index.finder.owners(sorted(groups))
+    if 2 * sum(not owners[sheet] for sheet in sheets) > len(sheets):  # a reindex has renumbered them meanwhile
+        return index.duplicates(on_event, jobs)
     named = []
     for group in {id(group): group for group in groups.values()}.values():
-        names = [owner.name for owners in index.finder.owners(sorted(group)).values() for owner in owners]
-        if len(names) > 1:
+        if len(names := [owner.name for sheet in group for owner in owners[sheet]]) > 1:
             named.append(tuple(sorted(names, key=_order)))
     return sorted(named, key=lambda names: _order(names[0]))
 

@@ -143,3 +143,11 @@ def test_duplicates(library, tmp_path):
         [("b.jpg", None), ("same_picture.png", None)],
         [("book.pdf", 3), ("scan.png", None)],
     ]
+
+
+def test_duplicates_outlast_a_reindex(index, files):
+    Image.open(io.BytesIO(jpeg(1))).save(files / "twin.png")
+    index.add(files)
+    once = [index.reindex]
+    groups = index.duplicates(lambda _: once and once.pop()())
+    assert [[name.id for name in group] for group in groups] == [["b.jpg", "twin.png"]] and not once

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from snapspot import UnconfirmedError
+from snapspot import SpotRule, UnconfirmedError
 from snapspot.ingest import sources
 from tests.store.conftest import all_bytes, changes, ids, photo, seen, write
 
@@ -165,3 +165,39 @@ def test_spots_stay_on_their_pictures_when_views_change_places(index, files, cat
 def test_a_spot_past_the_last_page_gets_a_warning(library, _library, catalog):
     report = library.add(catalog=catalog("file,page,link", f"{_library / 'files/book.pdf'},40,x"))
     assert report.updated == ["book.pdf"] and "ends at page 12" in report.warnings[0].cause
+
+
+def spots_by_view(index):
+    return {views(index, "X")[rule.first_page - 1]: rule.metadata["name"] for rule in index.item("X").spots}
+
+
+@pytest.mark.parametrize("is_new", [True, False])
+def test_spots_stay_on_their_pictures_when_a_view_cannot_be_read(index, files, catalog, is_new):
+    def listing(names):
+        spots = (f"{name}.jpg,X,0.1 0.1 0.9 0.9,on {name}" for name in names)
+        return catalog("file,id,box,name", *(f"{name}.jpg,X,," for name in names), *spots)
+
+    if not is_new:
+        index.add(files, catalog=listing("bc"))
+    (files / "a.jpg").write_bytes((files / "a.jpg").read_bytes()[:300])
+    assert len(index.add(files, catalog=listing("abc"), sync=True).skipped) == 1
+    assert spots_by_view(index) == {"b": "on b", "c": "on c"}
+    index.add(write(files, a=0), catalog=listing("abc"))
+    assert spots_by_view(index) == {"a": "on a", "b": "on b", "c": "on c"}
+
+
+@pytest.mark.parametrize("damaged", [0, 1])
+def test_an_item_whose_file_is_damaged_is_not_lost_by_becoming_a_view(index, files, catalog, damaged):
+    index.add(files)
+    (files / f"{'ab'[damaged]}.jpg").write_bytes(b"junk")
+    index.add(files, catalog=catalog("file,id", "a.jpg,X", "b.jpg,X"))
+    assert [seen(index, 0), seen(index, 1)] == [["X"], ["b.jpg" if damaged else "X"]]
+
+
+def test_a_sync_keeps_the_keys_and_types_of_unedited_cells(index, files, catalog):
+    index.add(files)
+    spot = SpotRule(1, 1, (0.1, 0.1, 0.5, 0.5), {"Price": 2})
+    index.update("a.jpg", metadata={"Price": 4.5, "inStock": True, "gone": "x"}, spots=[spot])
+    table = catalog("file,page,box,Price,inStock", "a.jpg,,,4.5,false", "a.jpg,1,0.1 0.1 0.5 0.5,2,")
+    index.add(files, catalog=table, sync=True)
+    assert (index.item("a.jpg").metadata, index.item("a.jpg").spots) == ({"Price": 4.5, "inStock": "false"}, (spot,))

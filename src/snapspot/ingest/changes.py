@@ -1,11 +1,12 @@
 """A change to one item, and a plan of them."""
 
-from collections.abc import Container
+from collections.abc import Container, Sequence
 from dataclasses import dataclass, field, replace
 
 from snapspot.errors import SnapspotError
+from snapspot.items import SpotRule
 from snapspot.results import Action, Problem
-from snapspot.store.records import Record
+from snapspot.store.records import Record, Source
 
 
 @dataclass(frozen=True, slots=True)
@@ -15,8 +16,8 @@ class Change:
     record: Record
     old: Record | None = None
     """The item that it succeeds, under this id or another."""
-    absorbed: tuple[str, ...] = ()
-    """The ids of further items whose files become views of this one."""
+    absorbed: tuple[Record, ...] = ()
+    """Further items whose files become views of this one."""
 
     @property
     def action(self) -> Action | None:
@@ -37,7 +38,7 @@ class Change:
 
     @property
     def former_ids(self) -> set[str]:
-        return {*self.absorbed, (self.old or self.record).id} - {self.record.id}
+        return {record.id for record in (*self.absorbed, self.old or self.record)} - {self.record.id}
 
     def without(self, unreadable: Container[str]) -> "Change | None":
         """What is left of it if the files with these digests cannot be read. The item then keeps its old files."""
@@ -48,7 +49,15 @@ class Change:
             return None
         files = {source.path: source for source in good if source.stamp}  # uploads may share a name
         kept = [files.get(source.path, source) for source in (self.old.sources if self.old else ())]
-        return replace(self, record=replace(self.record, sources=(*kept, *(new for new in good if new not in kept))))
+        planned, sources = self.record.sources, (*kept, *(new for new in good if new not in kept))
+        if _are_pictures([*planned, *sources]):
+            spots = renumbered(self.record.spots, planned, sources)
+        elif all(one.path == other.path for one, other in zip(planned, sources, strict=False)):
+            spots = self.record.spots
+        else:  # pages count on through the files, so the new spots' numbers no longer hold
+            spots = self.old.spots if self.old else ()
+        absorbed = tuple(record for record in self.absorbed if record.sources[0].path in files)
+        return Change(replace(self.record, sources=sources, spots=spots), self.old, absorbed)
 
 
 @dataclass
@@ -63,3 +72,21 @@ class Plan:
     """By path, for the files that could not even be hashed. Their sources have an empty digest."""
     doubt: str | None = None
     """Why the removals need confirming."""
+
+
+def renumbered(spots: tuple[SpotRule, ...], before: Sequence[Source], after: Sequence[Source]) -> tuple[SpotRule, ...]:
+    """Keeps each spot on its own picture when an item's views change places, and drops it with its picture."""
+    if not spots or before == after or len(before) == len(after) == 1 or not _are_pictures([*before, *after]):
+        return spots
+    views = {key: view for view, source in enumerate(after, 1) for key in (source.path, source.digest)}
+    moved = []
+    for rule in spots:
+        if not rule.first_page or rule.first_page != rule.last_page or rule.first_page > len(before):
+            moved.append(rule)
+        elif view := views.get((source := before[rule.first_page - 1]).digest) or views.get(source.path):
+            moved.append(replace(rule, first_page=view, last_page=view))
+    return tuple(moved)
+
+
+def _are_pictures(sources: Sequence[Source]) -> bool:
+    return not any(source.path.lower().endswith((".pdf", ".tif", ".tiff")) for source in sources)

@@ -2,12 +2,12 @@
 
 import os
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Hashable
 from dataclasses import replace
 from pathlib import Path
 
 from snapspot.catalog import with_cells
-from snapspot.ingest.changes import Change, Plan
+from snapspot.ingest.changes import Change, Plan, renumbered
 from snapspot.ingest.gather import Request, Wish
 from snapspot.ingest.sources import Survey, is_gone
 from snapspot.items import SpotRule
@@ -85,11 +85,11 @@ class _Planner:
         free = [record for record in free if not record.is_named and len(record.sources) == 1]
         if old is None and free:
             old = free.pop(0)
-        absorbed = tuple(record.id for record in free if self.sync or not (record.metadata or record.spots))
+        absorbed = tuple(record for record in free if self.sync or not (record.metadata or record.spots))
         if self._place(wish, old, absorbed) and old:
-            self.vacated.update({old.id, *absorbed} - {wish.id})
+            self.vacated.update({old.id, *(record.id for record in absorbed)} - {wish.id})
 
-    def _place(self, wish: Wish, old: Record | None, absorbed: tuple[str, ...] = ()) -> bool:
+    def _place(self, wish: Wish, old: Record | None, absorbed: tuple[Record, ...] = ()) -> bool:
         sources = tuple(self.survey.sources[path] for path in wish.paths)
         digests = [source.digest for source in sources]
         if rival := self.changes.get(wish.id):
@@ -102,13 +102,20 @@ class _Planner:
             if (kept := self._sources_for(wish, sources, old)) is None:
                 self._refuse(wish, old, "use --prefix to keep both, or --replace to keep this one")
                 return False
-            spots = None if wish.id in self.request.faulty else spots and _renumbered(spots, sources, kept)
-            sources, old_spots = kept, _renumbered(old_spots, old.sources, kept)
+            spots = None if wish.id in self.request.faulty else spots and renumbered(spots, sources, kept)
+            sources, old_spots = kept, renumbered(old_spots, old.sources, kept)
         if wish.id in self.unlisted:
             metadata, spots = {}, ()
         elif not self._is_exact(wish):
             metadata = with_cells(old_metadata, metadata or {})
             spots = merge_spots(old_spots, spots or ())
+        else:
+            metadata = metadata and with_cells(old_metadata, metadata, alone=True)
+            held = {_place_of(rule): rule.metadata for rule in old_spots}
+            spots = spots and tuple(
+                replace(rule, metadata=with_cells(held.get(_place_of(rule), {}), rule.metadata, alone=True))
+                for rule in spots
+            )
         metadata, spots = old_metadata if metadata is None else metadata, old_spots if spots is None else spots
         record = Record(wish.id, sources, metadata, spots, wish.origin, wish.is_named, wish.is_listed)
         if old and old.id == wish.id:
@@ -151,7 +158,7 @@ class _Planner:
         if old.id in self.scope:
             sources = tuple(source for source in sources if not self._has_gone(source))
         if sources != record.sources:
-            record = replace(record, sources=sources, spots=_renumbered(record.spots, record.sources, sources))
+            record = replace(record, sources=sources, spots=renumbered(record.spots, record.sources, sources))
         if sources:
             self.changes[record.id] = Change(record, old)
 
@@ -243,28 +250,14 @@ def merge_spots(old: tuple[SpotRule, ...], new: tuple[SpotRule, ...]) -> tuple[S
     """A new rule updates the old one for the same place, and the other old ones stay."""
     waiting = defaultdict(list)
     for rule in new:
-        waiting[rule.first_page, rule.last_page, rule.box].append(rule)
+        waiting[_place_of(rule)].append(rule)
     merged = []
     for rule in old:
-        updates = waiting[rule.first_page, rule.last_page, rule.box]
+        updates = waiting[_place_of(rule)]
         merged.append(replace(rule, metadata=with_cells(rule.metadata, updates.pop(0).metadata)) if updates else rule)
     unused = {id(rule) for rules in waiting.values() for rule in rules}
     return (*merged, *(rule for rule in new if id(rule) in unused))
 
 
-def _renumbered(spots: tuple[SpotRule, ...], before: Sequence[Source], after: Sequence[Source]) -> tuple[SpotRule, ...]:
-    """Keeps each spot on its own picture when an item's views change places, and drops it with its picture."""
-    if not spots or before == after or len(before) == len(after) == 1 or not _are_pictures([*before, *after]):
-        return spots
-    views = {key: view for view, source in enumerate(after, 1) for key in (source.path, source.digest)}
-    moved = []
-    for rule in spots:
-        if not rule.first_page or rule.first_page != rule.last_page or rule.first_page > len(before):
-            moved.append(rule)
-        elif view := views.get((source := before[rule.first_page - 1]).digest) or views.get(source.path):
-            moved.append(replace(rule, first_page=view, last_page=view))
-    return tuple(moved)
-
-
-def _are_pictures(sources: Sequence[Source]) -> bool:
-    return not any(source.path.lower().endswith((".pdf", ".tif", ".tiff")) for source in sources)
+def _place_of(rule: SpotRule) -> Hashable:
+    return rule.first_page, rule.last_page, rule.box
