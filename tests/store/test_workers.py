@@ -129,11 +129,13 @@ def test_a_protected_pdf_leaves_nothing_readable_unless_asked(index, tmp_path):
         return [segment.record(at).text for at in range(len(segment.sheets))], max(index.preview("secret.pdf").shape)
 
     index.add(secret, password="sesame")
+    assert "--keep-protected-content" in index.item("secret.pdf").warnings[0]
     assert stored() == ([b""], UNREADABLE_SIDE)
     assert index.reindex().unchanged == ["secret.pdf"] and stored() == ([b""], UNREADABLE_SIDE)
     assert index.add(secret, password="sesame", keep_protected_content=True).sheets == 1
     (text,), side = stored()
     assert text and side > 3 * UNREADABLE_SIDE
+    assert index.item("secret.pdf").warnings == ()
 
 
 class CountingCrew:

@@ -1,6 +1,7 @@
 """Small collections of look-alikes, and simulated photos of them."""
 
 import random
+from itertools import pairwise
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
@@ -62,6 +63,19 @@ def cover(title):
     draw.text((40, 30), "The Workshop Library of Useful Things", "white", ImageFont.load_default(28))
     draw.multiline_text((40, 110), title, (255, 220, 90), ImageFont.load_default(72))
     draw.text((40, 840), "Second edition, with new drawings", "white", ImageFont.load_default(28))
+    return np.array(image)
+
+
+def cabinet(colour, joins=(250, 400, 560)):
+    """A plain product on white: three drawers on legs. `joins` are the heights at which the drawers end."""
+    image, edge = Image.new("RGB", (720, 720), "white"), tuple(int(0.55 * value) for value in colour)
+    draw = ImageDraw.Draw(image)
+    for x in (160, 530):
+        draw.rectangle((x, joins[-1], x + 30, 660), edge)
+    for top, bottom in pairwise((90, *joins)):
+        draw.rectangle((140, top, 580, bottom), colour, edge, 5)
+        for x in (240, 460):
+            draw.circle((x + 11, (top + bottom) // 2), 11, (50, 50, 50))
     return np.array(image)
 
 

@@ -7,7 +7,9 @@ import pytest
 from snapspot.evaluation import samples
 from snapspot.evaluation.camera import Shot, photograph
 
-from .making import NOTHING, cover, found, index_of, letter, names, numbered, prose, seen
+from .making import NOTHING, cabinet, cover, found, index_of, letter, names, numbered, prose, seen
+
+OAK = 190, 150, 100
 
 
 @pytest.fixture(scope="module")
@@ -133,6 +135,22 @@ def test_one_product_in_several_colours_under_coloured_light(tmp_path, light):
             assert seen(index, samples.product(2, rgb), Shot(light=light)) == found(name)
         index.remove("red.png")
         assert seen(index, samples.product(2, colours["red"]), Shot(light=light)) == NOTHING
+
+
+@pytest.mark.parametrize(
+    ("own", "twin"),
+    [(cabinet((225, 205, 170)), cabinet((225, 225, 225))), (cabinet(OAK), cabinet(OAK, joins=(234, 416, 544)))],
+    ids=["white for beige", "other proportions"],
+)
+def test_a_plain_product_is_not_named_for_its_near_twin(tmp_path, own, twin):
+    with index_of(tmp_path, {"own": own}) as index:
+        assert [seen(index, own, seed=seed) for seed in range(4)] == [found("own")] * 4
+        assert [seen(index, twin, seed=seed) for seed in range(4)] == [NOTHING] * 4
+
+
+def test_a_plain_product_under_glare(tmp_path):
+    with index_of(tmp_path, {"own": cabinet(OAK)}) as index:
+        assert [seen(index, cabinet(OAK), Shot(glare=2.5), seed) for seed in range(4)] == [found("own")] * 4
 
 
 def test_colour_printed_in_black_and_white(tmp_path):

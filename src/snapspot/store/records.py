@@ -13,6 +13,8 @@ from snapspot.answer import Metadata
 from snapspot.items import Item, SpotRule, normal_text
 from snapspot.store.arrayfile import StoredFile
 
+_CONCEALED = "it is protected and kept unreadable, so close-ups may be missed; see --keep-protected-content"
+
 
 @dataclass(frozen=True)
 class Settings:
@@ -101,6 +103,8 @@ class Record:
     def warnings(self, contents: Sequence[Content]) -> Iterator[tuple[str, str]]:
         """The place and cause of each warning about its sheets. The place is empty if it has one sheet."""
         for view, content in enumerate(contents, 1):
+            if content.protection == "concealed":
+                yield f"view {view}" if len(contents) > 1 else "", _CONCEALED
             for page, cause in content.warnings:
                 places = [f"view {view}"] * (len(contents) > 1) + [f"page {page}"] * (content.sheets > 1)
                 yield ", ".join(places), cause

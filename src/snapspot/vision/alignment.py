@@ -40,6 +40,19 @@ class Alignment:
         """How far the sheet is from flat, in thousandths of its longer side. A few stray anchors do not count."""
         return 750 * bending.usual_bend(self.anchors) / max(self.preview.size)
 
+    @cached_property
+    def unevenness(self) -> float:
+        """Like `bend`, but of what a quadratic, as of one smooth curl, leaves over. Sliding along an edge is free."""
+        x, y, _, _, xx, xy, yy, _, u, v = self.anchors.astype(np.float64)
+        x, y = (x - x.mean()) / max(self.preview.size), (y - y.mean()) / max(self.preview.size)
+        terms = np.stack([np.ones_like(x), x, y, x * x, x * y, y * y], 1)
+        holds = np.array([[xx, xy], [xy, yy]]) / (xx + yy)
+        normal = np.einsum("abn,ni,nj->aibj", holds, terms, terms).reshape(12, 12)
+        curl = np.linalg.solve(normal + 1e-4 * np.eye(12), (np.einsum("abn,bn->an", holds, [u, v]) @ terms).ravel())
+        left = np.array([u, v]) - curl.reshape(2, 6) @ terms.T
+        misses = np.einsum("an,abn,bn->n", left, holds, left)
+        return 750 * math.sqrt(max(0, np.quantile(misses, 7 / 8))) / max(self.preview.size)
+
     @property
     def share_of_photo(self) -> float:
         """The whole sheet's longer side over the photo's."""

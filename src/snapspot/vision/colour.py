@@ -55,14 +55,23 @@ def compare(alignment: Alignment, colour: Pixels) -> Look:
     laid, wanted = (cv2.GaussianBlur(image, (5, 5), 0.8) for image in (laid, thumbnail))
     sheet, photo = _opponents(wanted, _BLACK), _opponents(laid, 0.01)
     # Near the sheet's edge the photo shows whatever lies around it.
-    seen = (
-        cv2.erode(laid[..., 3].copy(), np.ones((5, 5), np.uint8), borderType=cv2.BORDER_CONSTANT, borderValue=(0,))
-        == 255
-    )
+    inside = cv2.erode(laid[..., 3].copy(), np.ones((5, 5), np.uint8), borderType=cv2.BORDER_CONSTANT, borderValue=(0,))
+    seen = inside == 255
+    if alignment.preview.is_cut_out:
+        seen &= ~_glare(sheet[0], photo[0], seen)
     mask = seen.astype(np.float32)
     around = blur(mask, box(5)) + np.float32(1e-6)
     bands = [(log - blur(log * mask, box(5)) / around) * mask for log in (np.log(sheet[0]), np.log(photo[0]))]
     return Look(*_shapes(*bands), *_colours(sheet, photo, seen), _bare(sheet[0], photo[0], bands[1], seen))
+
+
+def _glare(sheet: Array, photo: Array, seen: Array) -> Array:
+    """Where the photo is burnt out, if that is a patch on paper that is dimmer elsewhere. Both are brightnesses."""
+    burnt: Array = photo > 0.975
+    if not 0 < np.count_nonzero(burnt) < 0.4 * burnt.size:
+        return np.zeros_like(burnt)
+    paper = photo[seen & (sheet > 0.97)]
+    return burnt & (2 * np.count_nonzero(paper < 0.92) > len(paper))
 
 
 @kernel

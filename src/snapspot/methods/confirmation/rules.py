@@ -152,6 +152,8 @@ def _of_picture(seen: Evidence) -> Tests:
         tolerance += 0.015 * min(max(0, seen.votes - 7), 12)
     elif seen.votes < 3:
         tolerance = min(tolerance, 0.15)
+    if preview.is_cut_out and seen.agreement > 0.7 and look.shape_error > 0.14 and seen.alignment.unevenness > 4.5:
+        tolerance = 0  # its parts fit only by moving as no curl moves them: a thing of other proportions
     if look.shape_error <= tolerance and seen.agreement >= 0.42:
         yield look.shape_error / tolerance, "its shape differs"
         yield min(look.extra / 0.5, 10 / (seen.texture + 0.3 * seen.votes + 0.01)), "the photo shows more than it does"
@@ -198,3 +200,5 @@ def _of_colour(seen: Evidence) -> Tests:
     black_and_white = look.colourfulness < 0.025 and (seen.is_print or seen.texture > 12)
     if seen.alignment.preview.is_cut_out and look.shape_error < tolerance and not black_and_white:
         yield look.clash / (0.35 if seen.texture < 15 else 0.5), "it has another colour"
+        if seen.texture < 12:  # white beside beige is no clash, but may be all that tells plain things apart
+            yield look.colour_error / (0.065 + 0.6 * look.colourfulness), "it has another colour"
