@@ -23,3 +23,9 @@ def test_an_index_of_each_format_still_works(version, tmp_path, files):
         assert index.find(fixture / "page.jpg").matches[0].page == 2
         assert index.find(fixture / "tin.jpg", where={"price": "4.50"}).matches[0].id == "tin"
         assert seen(index, 2) == ["c.jpg"] and seen(index, 1) == []
+
+
+def test_a_reindexed_index_states_the_format_that_it_now_has(tmp_path):
+    with Index(shutil.copytree(Path(__file__).with_name("fixtures") / "format-1/index", tmp_path / "index")) as index:
+        index.reindex(confirmed=True)
+        assert index.info().format == FORMAT and index.check().ok

@@ -191,6 +191,7 @@ class Tables:
             rows = other.connection.execute(f"SELECT * FROM {table}")
             self.connection.executemany(f"INSERT INTO {table} VALUES ({', '.join('?' * len(rows.description))})", rows)
         self.rows("UPDATE state SET generation = ?", generation)
+        self.rows(f"PRAGMA user_version = {other.format()}")
 
     def set_settings(self, settings: Settings) -> None:
         self.rows("UPDATE state SET body = ?, checksum = ?", *_seal(settings.to_json()))
