@@ -153,6 +153,20 @@ def test_a_plain_product_under_glare(tmp_path):
         assert [seen(index, cabinet(OAK), Shot(glare=2.5), seed) for seed in range(4)] == [found("own")] * 4
 
 
+def test_glare_is_not_taken_for_white_paint(tmp_path):
+    two_tone = cabinet(OAK)
+    drawer = two_tone[258:393, 148:573]
+    drawer[(drawer == OAK).all(2)] = 255
+    with index_of(tmp_path, {"oak": cabinet(OAK), "two-tone": two_tone}) as index:
+        assert all("oak" in seen(index, cabinet(OAK), Shot(glare=2.5, side=1200), seed)[1] for seed in range(12))
+
+
+def test_a_plain_product_in_a_grey_photo(tmp_path):
+    with index_of(tmp_path, {"own": cabinet(OAK)}) as index:
+        grey = cv2.imdecode(np.frombuffer(photograph(cabinet(OAK)).jpeg, np.uint8), cv2.IMREAD_GRAYSCALE)
+        assert names(index.find(grey)) == found("own")
+
+
 def test_colour_printed_in_black_and_white(tmp_path):
     page = cv2.cvtColor(samples.page(3), cv2.COLOR_GRAY2RGB)
     page[300:900, 200:1000] = cv2.resize(cover("Lamps"), (800, 600))
@@ -166,6 +180,14 @@ def test_a_book_series(tmp_path):
     with index_of(tmp_path, {name: cover(title) for name, title in titles.items()}) as index:
         assert [seen(index, cover(title)) for title in titles.values()] == [found(name) for name in titles]
         assert seen(index, cover("Clocks and\nMechanisms")) == NOTHING
+
+
+@pytest.mark.parametrize(("curl", "most_wrong"), [(0, 0), (0.07, 1)])
+def test_the_only_book_of_a_series_is_seldom_named_for_the_next(tmp_path, curl, most_wrong):
+    own, other, shot = cover("Joints and\nFixings"), cover("Clocks and\nMechanisms"), Shot(side=1200, curl=curl)
+    with index_of(tmp_path, {"joints": own}) as index:
+        assert [seen(index, own, shot, seed) for seed in range(4)] == [found("joints")] * 4
+        assert sum(seen(index, other, shot, seed) != NOTHING for seed in range(12)) <= most_wrong
 
 
 def test_a_page_in_two_files_is_ambiguous_at_any_resolution(tmp_path):

@@ -39,6 +39,8 @@ class Look:
     """The photo's. Near 0 for a print in black and white."""
     bare: float
     """The share of the sheet's white that is plain, bright paper in the photo too."""
+    glare: float
+    """The share of a cut-out that is burnt out in the photo, and so was not compared."""
 
 
 def compare(alignment: Alignment, colour: Pixels) -> Look:
@@ -56,13 +58,14 @@ def compare(alignment: Alignment, colour: Pixels) -> Look:
     sheet, photo = _opponents(wanted, _BLACK), _opponents(laid, 0.01)
     # Near the sheet's edge the photo shows whatever lies around it.
     inside = cv2.erode(laid[..., 3].copy(), np.ones((5, 5), np.uint8), borderType=cv2.BORDER_CONSTANT, borderValue=(0,))
-    seen = inside == 255
+    seen, glare = inside == 255, 0.0
     if alignment.preview.is_cut_out:
-        seen &= ~_glare(sheet[0], photo[0], seen)
+        burnt = _glare(sheet[0], photo[0], seen)
+        seen, glare = seen & ~burnt, float(burnt.mean())
     mask = seen.astype(np.float32)
     around = blur(mask, box(5)) + np.float32(1e-6)
     bands = [(log - blur(log * mask, box(5)) / around) * mask for log in (np.log(sheet[0]), np.log(photo[0]))]
-    return Look(*_shapes(*bands), *_colours(sheet, photo, seen), _bare(sheet[0], photo[0], bands[1], seen))
+    return Look(*_shapes(*bands), *_colours(sheet, photo, seen), _bare(sheet[0], photo[0], bands[1], seen), glare)
 
 
 def _glare(sheet: Array, photo: Array, seen: Array) -> Array:

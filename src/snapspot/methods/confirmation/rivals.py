@@ -27,7 +27,8 @@ def _beats(one: Evidence, other: Evidence) -> bool:
         for first, second in ((one, other), (other, one)):
             if _misfit(second) > 1.25 * _misfit(first) + 0.02:
                 return first is one
-        if min(one.detail, other.detail) < 12:
+        # The rim of glare makes edges of its own, which on plain things may be all that one has and the other lacks.
+        if min(one.detail, other.detail) < 12 or (one.look.glare > 0.02 and one.texture < 12):
             return False
     ahead, behind = ink.lead(one.reading, other.reading), ink.lead(other.reading, one.reading)
     if max(ahead, behind) >= (1.2 if one.is_print else 2):

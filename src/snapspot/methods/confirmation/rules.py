@@ -168,13 +168,21 @@ def _of_picture(seen: Evidence) -> Tests:
     yield max(faintest / look.contrast, look.contrast / boldest) ** 2, "it is much lighter or darker"
     yield from _of_colour(seen)
 
-    # The next book of a series: where the rest is faithful, little may be missing.
-    faithful = look.shape_error < 0.1
+    if seen.detail > 12:
+        yield from _of_series(seen)
+
+
+def _of_series(seen: Evidence) -> Tests:
+    """The next book of a series: where the rest is faithful, little may be missing."""
+    faithful = seen.look.shape_error < 0.1
     poor_cells = np.count_nonzero(seen.alignment.cells[:, cells.SCORE] < 0.85)
-    if seen.detail > 12 and (seen.agreement < 0.7 or (faithful and poor_cells > 1)):
+    if seen.agreement < 0.7 or (faithful and poor_cells > 1):
         strokes = seen.strokes
         allowed = 2.5 + 0.028 * strokes.inked if faithful else 5 + 0.12 * strokes.inked
         yield (strokes.missing + strokes.surely_missing) / 2 / allowed, OTHER_PRINT
+    # A large title spoils the shape as a whole, but not the median likeness of strokes.
+    if seen.agreement < 0.96 and seen.texture > 12 and (strokes := seen.strokes).likeness > 0.9:
+        yield strokes.missing / (3 + strokes.inked * (0.022 + 0.5 * max(0, 0.96 - strokes.likeness))), OTHER_PRINT
 
 
 def _of_texture(seen: Evidence) -> float:
@@ -200,5 +208,6 @@ def _of_colour(seen: Evidence) -> Tests:
     black_and_white = look.colourfulness < 0.025 and (seen.is_print or seen.texture > 12)
     if seen.alignment.preview.is_cut_out and look.shape_error < tolerance and not black_and_white:
         yield look.clash / (0.35 if seen.texture < 15 else 0.5), "it has another colour"
-        if seen.texture < 12:  # white beside beige is no clash, but may be all that tells plain things apart
+        # White beside beige is no clash, but may be all that tells plain things apart, unless the photo is in greys.
+        if seen.texture < 12 and look.colourfulness > 0.001:
             yield look.colour_error / (0.065 + 0.6 * look.colourfulness), "it has another colour"
