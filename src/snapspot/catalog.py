@@ -4,27 +4,27 @@ import json
 import os
 import re
 import unicodedata
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from pathlib import Path, PurePath
+from pathlib import Path
 from typing import IO, Any
 
 from snapspot.answer import Metadata
 from snapspot.errors import MediaError, UsageError
 from snapspot.items import Entry, Item, SpotRule, checked_id, normal_text
-from snapspot.media.walk import STILL_SUFFIXES
+from snapspot.media.walk import are_pictures
 from snapspot.results import Problem
 from snapspot.spots import checked_rules, covers, parse_box, parse_pages
-from snapspot.tables import Row, read_table, write_table
+from snapspot.tables import Row, as_read_back, read_table, write_table
 
-__all__ = ["Catalog", "read_catalog", "read_table", "with_cells", "write_catalog"]
+__all__ = ["Catalog", "read_catalog", "read_table", "with_cells", "with_rules", "write_catalog"]
 
 _RESERVED = ("file", "id", "page", "box")
 _ESCAPE = "metadata."
 """Goes before a metadata key that has the name of a reserved column."""
 _ROUNDED_NUMBER = re.compile(r"\d[.,]\d+E\+\d+")
-_ONE_SHEET_SUFFIXES = STILL_SUFFIXES - {".pdf", ".tif", ".tiff"}
 
 
 @dataclass(frozen=True)
@@ -156,7 +156,7 @@ def _entry(
 def _spot(row: Row, file: Path | None, files: list[Path]) -> SpotRule:
     first, last = parse_pages(row["page"]) if row.get("page") else (None, None)
     rule = SpotRule(first, last, parse_box(row["box"]) if row.get("box") else None, _metadata(row))
-    if file is not None and _are_pictures(files):
+    if file is not None and are_pictures(files):
         view = files.index(file) + 1
         if first is not None and (first != last or first not in (1, view)):
             raise UsageError(
@@ -167,10 +167,6 @@ def _spot(row: Row, file: Path | None, files: list[Path]) -> SpotRule:
     elif file not in (None, files[0]):
         raise UsageError(f"pages count on through an item's files: name the first, {files[0].name}, and count from it")
     return checked_rules([rule])[0]
-
-
-def _are_pictures(files: Sequence[PurePath]) -> bool:
-    return all(file.suffix.lower() in _ONE_SHEET_SUFFIXES for file in files)
 
 
 class _Finder:
@@ -219,12 +215,12 @@ def write_catalog(items: Iterable[Item], stream: IO[str]) -> None:
 def _rows(item: Item) -> Iterator[dict[str, str]]:
     for source in item.sources:
         yield {"file": source, "id": item.id} | _cells(item.metadata)
-    by_view = len(item.sources) > 1 and _are_pictures([PurePath(source) for source in item.sources])
+    by_view = are_pictures(item.sources)
     for rule in item.spots:
         first, last = rule.first_page, rule.last_page
-        if by_view:
+        if by_view and len(item.sources) > 1:
             places = [(source, str(view)) for view, source in enumerate(item.sources, 1) if covers(rule, view)]
-        elif item.sheets == 1:
+        elif by_view:
             places = [(item.source, "" if first is None and rule.box else "1")]
         elif first is None:
             places = [(item.source, "" if rule.box else "1-")]
@@ -250,14 +246,49 @@ def _cells(metadata: Metadata) -> dict[str, str]:
 def with_cells(metadata: Metadata, cells: Metadata, alone: bool = False) -> dict[str, Any]:
     """Updated from a catalogue's row. An exported cell goes back to its own key, and keeps its type unless edited.
 
-    With `alone`, the keys that have no cell go.
+    With `alone`, the keys whose cells have gone go too.
     """
     exported = {
-        column.removeprefix(_ESCAPE): (key, text)
+        column.removeprefix(_ESCAPE): (key, as_read_back(text))
         for key, (column, text) in zip(metadata, _cells(metadata).items(), strict=True)
     }
-    updated = {} if alone else dict(metadata)
+    updated = {key: metadata[key] for key, text in exported.values() if not (alone and text)}
     for column, value in cells.items():
         key, text = exported.get(column, (column, None))
         updated[key] = metadata[key] if value == text else value
     return updated
+
+
+def with_rules(
+    old: Sequence[SpotRule], new: Sequence[SpotRule], paths: Sequence[str], alone: bool = False
+) -> tuple[SpotRule, ...]:
+    """An item's spots, updated from a catalogue's rows for the same places. `paths` are the item's files.
+
+    With `alone`, the spots that have no row go, and the rest take the rows' order.
+    """
+    views = range(1, len(paths) + 1) if are_pictures(paths) else ()
+
+    def places(rule: SpotRule) -> tuple[Hashable, ...]:
+        on_views = tuple((view, view, rule.box) for view in views if covers(rule, view))
+        return on_views or ((rule.first_page or 1, rule.last_page, rule.box),)
+
+    waiting = defaultdict(list)
+    for number, rule in enumerate(new):
+        waiting[places(rule)].append(number)
+    kept: list[SpotRule] = []
+    of_row: dict[int, list[SpotRule]] = {}
+    for rule in old:
+        # A spot on several views is exported as a row for each.
+        keys = [own] if waiting[own := places(rule)] else [(place,) for place in own]
+        if not all(waiting[key] for key in keys):
+            kept.append(rule)
+            continue
+        rows = [waiting[key].pop(0) for key in keys]
+        updated = [replace(new[row], metadata=with_cells(rule.metadata, new[row].metadata, alone)) for row in rows]
+        if all(one.metadata == updated[0].metadata for one in updated):
+            updated = [replace(rule, metadata=updated[0].metadata)]
+        kept += updated
+        of_row |= {row: updated if row == rows[0] else [] for row in rows}
+    if alone:
+        return tuple(one for row, rule in enumerate(new) for one in of_row.get(row, [rule]))
+    return (*kept, *(rule for row, rule in enumerate(new) if row not in of_row))

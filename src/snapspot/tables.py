@@ -65,10 +65,17 @@ def read_table(path: str | PathLike[str], required: Iterable[str]) -> list[Row]:
 
 
 def write_table(stream: IO[str], rows: Iterable[Sequence[str]]) -> None:
-    writer = csv.writer(stream, lineterminator="\n")
-    for row in rows:
-        cells = [cell.replace("\r\n", "\n").replace("\r", "\n") for cell in row]
-        writer.writerow(["'" + cell if _FORMULA.match(cell) else cell for cell in cells])
+    csv.writer(stream, lineterminator="\n").writerows(map(_cell, row) for row in rows)
+
+
+def as_read_back(text: str) -> str:
+    """What `read_table` makes of a text that `write_table` wrote."""
+    return _value(_cell(text))
+
+
+def _cell(text: str) -> str:
+    text = text.replace("\r\n", "\n").replace("\r", "\n")
+    return "'" + text if _FORMULA.match(text) else text
 
 
 def _find_header(lines: list[str], required: tuple[str, ...], name: str) -> tuple[int, str]:

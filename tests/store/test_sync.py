@@ -5,6 +5,7 @@ import shutil
 import pytest
 
 from snapspot import SpotRule, UnconfirmedError
+from snapspot.catalog import write_catalog
 from snapspot.ingest import sources
 from tests.store.conftest import all_bytes, changes, ids, photo, seen, write
 
@@ -201,3 +202,33 @@ def test_a_sync_keeps_the_keys_and_types_of_unedited_cells(index, files, catalog
     table = catalog("file,page,box,Price,inStock", "a.jpg,,,4.5,false", "a.jpg,1,0.1 0.1 0.5 0.5,2,")
     index.add(files, catalog=table, sync=True)
     assert (index.item("a.jpg").metadata, index.item("a.jpg").spots) == ({"Price": 4.5, "inStock": "false"}, (spot,))
+
+
+def test_a_view_that_is_spared_because_another_cannot_be_read_keeps_its_spot(index, files, catalog):
+    def listing(second):
+        return catalog("file,id,box,name", "a.jpg,X,,", f"{second}.jpg,X,,", f"{second}.jpg,X,0.1 0.1 0.5 0.5,knob")
+
+    index.add(files, catalog=listing("b"))
+    (files / "b.jpg").unlink()
+    (files / "new.jpg").write_bytes(b"\xff\xd8\xffbroken")
+    assert len(index.add(files, catalog=listing("new"), sync=True).skipped) == 1
+    assert spots_by_view(index) == {"b": "knob"}
+
+
+@pytest.mark.parametrize("sync", [False, True])
+def test_importing_an_unedited_export_changes_nothing(index, files, catalog, tmp_path, sync):
+    index.add(files, catalog=catalog("file,id", "a.jpg,X", "b.jpg,X", "c.jpg,Y"))
+    box, texts = (0.1, 0.1, 0.5, 0.5), ["", " x ", "12\xa0kg", "two\r\nlines\n", "=1"]
+    index.update("X", metadata=dict(zip("abcde", texts, strict=True)), spots=[SpotRule(None, None, box, {"N": 1})])
+    twice = [SpotRule(1, 1, box, {"A": 1}), SpotRule(1, 1, box, {"B": 2})]
+    index.update("Y", spots=[SpotRule(None, None, None, {"N": 1}), *twice])
+    before = list(index.items())
+    with (export := tmp_path / "export.csv").open("w", encoding="utf-8", newline="") as stream:
+        write_catalog(before, stream)
+    assert index.add(files, catalog=export, sync=sync).unchanged == ["X", "Y"] and list(index.items()) == before
+
+    export.write_text(
+        export.read_text().replace("b.jpg,X,2,0.1 0.1 0.5 0.5,,,,,,1", "b.jpg,X,2,0.1 0.1 0.5 0.5,,,,,,7")
+    )
+    index.add(files, catalog=export, sync=sync)
+    assert index.item("X").spots == (SpotRule(1, 1, box, {"N": 1}), SpotRule(2, 2, box, {"N": "7"}))

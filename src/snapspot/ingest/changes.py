@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from snapspot.errors import SnapspotError
 from snapspot.items import SpotRule
+from snapspot.media.walk import are_pictures
 from snapspot.results import Action, Problem
 from snapspot.store.records import Record, Source
 
@@ -51,13 +52,20 @@ class Change:
         kept = [files.get(source.path, source) for source in (self.old.sources if self.old else ())]
         planned, sources = self.record.sources, (*kept, *(new for new in good if new not in kept))
         if _are_pictures([*planned, *sources]):
-            spots = renumbered(self.record.spots, planned, sources)
+            spots = renumbered(self.record.spots, planned, sources) + self._spots_of_spared(sources)
         elif all(one.path == other.path for one, other in zip(planned, sources, strict=False)):
             spots = self.record.spots
         else:  # pages count on through the files, so the new spots' numbers no longer hold
             spots = self.old.spots if self.old else ()
         absorbed = tuple(record for record in self.absorbed if record.sources[0].path in files)
         return Change(replace(self.record, sources=sources, spots=spots), self.old, absorbed)
+
+    def _spots_of_spared(self, sources: Sequence[Source]) -> tuple[SpotRule, ...]:
+        """The old spots on those of the views that were to go."""
+        planned = {key for source in self.record.sources for key in (source.path, source.digest)}
+        spared = [view for view, source in enumerate(sources, 1) if planned.isdisjoint((source.path, source.digest))]
+        spots = renumbered(self.old.spots, self.old.sources, sources) if self.old else ()
+        return tuple(rule for rule in spots if rule.first_page == rule.last_page and rule.first_page in spared)
 
 
 @dataclass
@@ -89,4 +97,4 @@ def renumbered(spots: tuple[SpotRule, ...], before: Sequence[Source], after: Seq
 
 
 def _are_pictures(sources: Sequence[Source]) -> bool:
-    return not any(source.path.lower().endswith((".pdf", ".tif", ".tiff")) for source in sources)
+    return are_pictures(source.path for source in sources)

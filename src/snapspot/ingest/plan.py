@@ -2,15 +2,13 @@
 
 import os
 from collections import Counter, defaultdict
-from collections.abc import Hashable
 from dataclasses import replace
 from pathlib import Path
 
-from snapspot.catalog import with_cells
+from snapspot.catalog import with_cells, with_rules
 from snapspot.ingest.changes import Change, Plan, renumbered
 from snapspot.ingest.gather import Request, Wish
 from snapspot.ingest.sources import Survey, is_gone
-from snapspot.items import SpotRule
 from snapspot.results import Problem
 from snapspot.store.records import Record, Source
 from snapspot.store.tables import Tables
@@ -105,18 +103,10 @@ class _Planner:
             spots = None if wish.id in self.request.faulty else spots and renumbered(spots, sources, kept)
             sources, old_spots = kept, renumbered(old_spots, old.sources, kept)
         if wish.id in self.unlisted:
-            metadata, spots = {}, ()
-        elif not self._is_exact(wish):
-            metadata = with_cells(old_metadata, metadata or {})
-            spots = merge_spots(old_spots, spots or ())
-        else:
-            metadata = metadata and with_cells(old_metadata, metadata, alone=True)
-            held = {_place_of(rule): rule.metadata for rule in old_spots}
-            spots = spots and tuple(
-                replace(rule, metadata=with_cells(held.get(_place_of(rule), {}), rule.metadata, alone=True))
-                for rule in spots
-            )
-        metadata, spots = old_metadata if metadata is None else metadata, old_spots if spots is None else spots
+            metadata, spots, old_metadata, old_spots = {}, (), {}, ()
+        alone, paths = self._is_exact(wish), [source.path for source in sources]
+        metadata = old_metadata if metadata is None else with_cells(old_metadata, metadata, alone)
+        spots = old_spots if spots is None else with_rules(old_spots, spots, paths, alone)
         record = Record(wish.id, sources, metadata, spots, wish.origin, wish.is_named, wish.is_listed)
         if old and old.id == wish.id:
             record = replace(record, is_named=old.is_named or wish.is_named)
@@ -244,20 +234,3 @@ class _Planner:
             self.plan.doubt = f"{len(removals)} of its {len(self.scope)} items would go"
         if others := self.tables.count_items() - len(self.scope.keys() | self.known.keys()):
             self.plan.warnings.append(Problem("--sync", f"items that came from elsewhere are left alone: {others}"))
-
-
-def merge_spots(old: tuple[SpotRule, ...], new: tuple[SpotRule, ...]) -> tuple[SpotRule, ...]:
-    """A new rule updates the old one for the same place, and the other old ones stay."""
-    waiting = defaultdict(list)
-    for rule in new:
-        waiting[_place_of(rule)].append(rule)
-    merged = []
-    for rule in old:
-        updates = waiting[_place_of(rule)]
-        merged.append(replace(rule, metadata=with_cells(rule.metadata, updates.pop(0).metadata)) if updates else rule)
-    unused = {id(rule) for rules in waiting.values() for rule in rules}
-    return (*merged, *(rule for rule in new if id(rule) in unused))
-
-
-def _place_of(rule: SpotRule) -> Hashable:
-    return rule.first_page, rule.last_page, rule.box

@@ -12,6 +12,7 @@ from snapspot.media.files import FilePath, kind_of, read_head
 STILL_SUFFIXES = frozenset(
     ".jpg .jpeg .jpe .jfif .mpo .png .heic .heif .hif .avif .webp .tif .tiff .bmp .gif .pdf".split()  # noqa: SIM905
 )
+_ONE_SHEET_SUFFIXES = STILL_SUFFIXES - {".pdf", ".tif", ".tiff"}
 VIDEO_SUFFIXES = frozenset({".mp4", ".m4v", ".mov", ".webm", ".mkv", ".avi"})
 
 _RAW_SUFFIXES = frozenset({".arw", ".cr2", ".dng", ".nef", ".pef"})
@@ -95,3 +96,8 @@ def _is_wanted(path: Path, videos: bool) -> bool:
     if kind == "PDF":
         return head.startswith(b"%PDF-")  # Not an archive or a note that has one near its start.
     return kind is not None and (videos or kind != "video") and not (kind == "TIFF" and suffix in _RAW_SUFFIXES)
+
+
+def are_pictures(paths: Iterable[str | Path]) -> bool:
+    """Whether, by their names, these files have one sheet each."""
+    return all(Path(path).suffix.lower() in _ONE_SHEET_SUFFIXES for path in paths)

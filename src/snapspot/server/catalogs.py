@@ -4,10 +4,9 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path, PureWindowsPath
 
-from snapspot.catalog import read_catalog, with_cells
+from snapspot.catalog import read_catalog, with_cells, with_rules
 from snapspot.errors import MediaError, UsageError
 from snapspot.index import Index
-from snapspot.ingest.plan import merge_spots
 from snapspot.items import Entry, Item, normal_text
 from snapspot.results import AddReport, OnEvent, Problem, Progress
 from snapspot.server.uploads import Upload, in_client_terms
@@ -58,7 +57,7 @@ def _apply(index: Index, item_id: str, entry: Entry, uploads: dict[str, Upload],
     assert item is not None
     spots = item.spots
     try:
-        spots = merge_spots(spots, checked_rules(entry.spots or (), item.sheets))
+        spots = with_rules(spots, checked_rules(entry.spots or (), item.sheets), item.sources)
     except UsageError as error:  # known only now that the files are in
         report.skipped.append(Problem(f"the spots of {item_id}", str(error)))
     metadata = with_cells(item.metadata, entry.metadata or {})
