@@ -54,6 +54,18 @@ def prose(*passages):
     return np.array(image)
 
 
+def contents(seed, rows, pitch, step):
+    """A table of contents, with `pitch` pixels from row to row and `step` from dot to dot."""
+    image, font = Image.new("L", (1190, 1684), 255), ImageFont.load_default(21)
+    draw = ImageDraw.Draw(image)
+    for row, y in enumerate(range(160, 160 + rows * pitch, pitch)):
+        draw.text((130, y), phrase(f"{seed} {row}", 2), 0, font)
+        draw.text((1040, y), str(3 + 7 * row), 0, font)
+        for x in range(340, 1020, step):
+            draw.circle((x, y + 17), 1.6, 0)
+    return np.array(image)
+
+
 def cover(title):
     """One of a series: the same picture and author's line, and its own title."""
     image = Image.new("RGB", (600, 900), (24, 60, 110))

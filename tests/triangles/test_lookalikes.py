@@ -7,7 +7,7 @@ import pytest
 from snapspot.evaluation import samples
 from snapspot.evaluation.camera import Shot, photograph
 
-from .making import NOTHING, cabinet, cover, found, index_of, letter, names, numbered, prose, seen
+from .making import NOTHING, cabinet, contents, cover, found, index_of, letter, names, numbered, prose, seen
 
 OAK = 190, 150, 100
 
@@ -188,6 +188,13 @@ def test_the_only_book_of_a_series_is_seldom_named_for_the_next(tmp_path, curl, 
     with index_of(tmp_path, {"joints": own}) as index:
         assert [seen(index, own, shot, seed) for seed in range(4)] == [found("joints")] * 4
         assert sum(seen(index, other, shot, seed) != NOTHING for seed in range(12)) <= most_wrong
+
+
+def test_rows_of_dots_alone_name_no_page(tmp_path):
+    own, other = contents(1, rows=4, pitch=28, step=15), contents(2, rows=45, pitch=29, step=16)
+    with index_of(tmp_path, {"own": own}) as index:
+        assert seen(index, own) == found("own")
+        assert [seen(index, other, Shot(view=0.25, centre=(0.57, 0.4)), seed) for seed in range(6)] == [NOTHING] * 6
 
 
 def test_a_page_in_two_files_is_ambiguous_at_any_resolution(tmp_path):

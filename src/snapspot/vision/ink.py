@@ -10,7 +10,7 @@ from snapspot.compiled import kernel
 from snapspot.geometry import bending
 from snapspot.vision import cells, growth
 from snapspot.vision.alignment import Alignment
-from snapspot.vision.cells import CELL, CONTRAST, LOCAL, SCORE, UNSEEN, X, Y
+from snapspot.vision.cells import CELL, CONTRAST, LOCAL, MEAN, SCORE, UNSEEN, X, Y
 from snapspot.vision.filters import blur, gaussian, soften
 
 _MOST_CELLS = 2600
@@ -28,6 +28,11 @@ class Reading:
     typical: float
     """The median score."""
 
+    @property
+    def agreeing(self) -> Array:
+        """The cells that the photo bears out."""
+        return self.cells.compress(self.cells[:, SCORE] > max(0.6, self.typical - 0.15), 0)
+
     @cached_property
     def photo(self) -> tuple[Pixels, float]:
         """A level with at least a pixel for each of the sheet's, if there is one, and its scale."""
@@ -38,6 +43,11 @@ class Reading:
         """A flat page needs few, and each prediction visits them all."""
         aligned = self.alignment
         return bending.thinned(aligned.anchors, 1 + aligned.anchors.shape[1] // 64 if aligned.bend < 1 else 1)
+
+    def lettered(self) -> int:
+        """How many cells that agree hold more than dots. Darkness over contrast is free of the ink's paleness."""
+        agreeing = self.agreeing
+        return int(np.count_nonzero(255 - agreeing[:, MEAN] > 0.4 * agreeing[:, CONTRAST]))
 
     def survey(self, wanted: Array, good: float) -> None:
         growth.survey(
@@ -88,7 +98,7 @@ def _blurred_within(sharp: Pixels, box: Array, sigma: float) -> Pixels:
 
 def lead(first: Reading, second: Reading) -> float:
     """The number of `first`'s cells that the photo bears out while `second` has something else there, or nothing."""
-    own = first.cells[first.cells[:, SCORE] > max(0.6, first.typical - 0.15)]
+    own = first.agreeing
     places, margin = own[:, LOCAL : LOCAL + 2], CELL * first.zoom * first.alignment.lie.magnification
     own = own[((places > margin) & (places < np.subtract(first.alignment.photo.size, margin))).all(1)]
     aligned = second.alignment

@@ -101,6 +101,9 @@ def _of_print(seen: Evidence) -> Tests:
     # Bending gives a wrong sheet the freedom to fit, though in few cells and loosely.
     yield min(bend / 4, miss / 0.16, 13 / (seen.texture + 0.01)), PARTLY
     yield (12 + 600 * max(0, miss - 0.04)) / max(strokes.inked, 1), TOO_LITTLE
+    if 0 < seen.votes < 3:  # seen at some slant, any rows of dots fit any others
+        lettered = seen.reading.lettered()
+        yield min(8.5 / (lettered + 3 * seen.votes), 0.2 * strokes.inked / (lettered + 0.01)), TOO_LITTLE
 
     # Noise and shake spoil the likeness of strokes, but whole cells still match, and lie in smooth order.
     along, across = strokes.jitter
