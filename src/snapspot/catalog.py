@@ -246,7 +246,7 @@ def _cells(metadata: Metadata) -> dict[str, str]:
 def with_cells(metadata: Metadata, cells: Metadata, alone: bool = False) -> dict[str, Any]:
     """Updated from a catalogue's row. An exported cell goes back to its own key, and keeps its type unless edited.
 
-    With `alone`, the keys whose cells have gone go too.
+    With `alone`, a key without a cell is removed, unless its value was empty anyway.
     """
     exported = {
         column.removeprefix(_ESCAPE): (key, as_read_back(text))

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from snapspot.errors import SnapspotError
 from snapspot.items import SpotRule
-from snapspot.media.walk import are_pictures
+from snapspot.media.walk import DOCUMENT_SUFFIXES
 from snapspot.results import Action, Problem
 from snapspot.store.records import Record, Source
 
@@ -51,7 +51,7 @@ class Change:
         files = {source.path: source for source in good if source.stamp}  # uploads may share a name
         kept = [files.get(source.path, source) for source in (self.old.sources if self.old else ())]
         planned, sources = self.record.sources, (*kept, *(new for new in good if new not in kept))
-        if _are_pictures([*planned, *sources]):
+        if not _has_documents([*planned, *sources]):
             spots = renumbered(self.record.spots, planned, sources) + self._spots_of_spared(sources)
         elif all(one.path == other.path for one, other in zip(planned, sources, strict=False)):
             spots = self.record.spots
@@ -84,7 +84,7 @@ class Plan:
 
 def renumbered(spots: tuple[SpotRule, ...], before: Sequence[Source], after: Sequence[Source]) -> tuple[SpotRule, ...]:
     """Keeps each spot on its own picture when an item's views change places, and drops it with its picture."""
-    if not spots or before == after or len(before) == len(after) == 1 or not _are_pictures([*before, *after]):
+    if not spots or before == after or len(before) == len(after) == 1 or _has_documents([*before, *after]):
         return spots
     views = {key: view for view, source in enumerate(after, 1) for key in (source.path, source.digest)}
     moved = []
@@ -96,5 +96,6 @@ def renumbered(spots: tuple[SpotRule, ...], before: Sequence[Source], after: Seq
     return tuple(moved)
 
 
-def _are_pictures(sources: Sequence[Source]) -> bool:
-    return are_pictures(source.path for source in sources)
+def _has_documents(sources: Sequence[Source]) -> bool:
+    """A file without a suffix, as shops' pictures often are, counts as one sheet."""
+    return any(source.path.lower().endswith(DOCUMENT_SUFFIXES) for source in sources)

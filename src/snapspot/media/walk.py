@@ -12,7 +12,8 @@ from snapspot.media.files import FilePath, kind_of, read_head
 STILL_SUFFIXES = frozenset(
     ".jpg .jpeg .jpe .jfif .mpo .png .heic .heif .hif .avif .webp .tif .tiff .bmp .gif .pdf".split()  # noqa: SIM905
 )
-_ONE_SHEET_SUFFIXES = STILL_SUFFIXES - {".pdf", ".tif", ".tiff"}
+DOCUMENT_SUFFIXES = ".pdf", ".tif", ".tiff"
+_ONE_SHEET_SUFFIXES = STILL_SUFFIXES.difference(DOCUMENT_SUFFIXES)
 VIDEO_SUFFIXES = frozenset({".mp4", ".m4v", ".mov", ".webm", ".mkv", ".avi"})
 
 _RAW_SUFFIXES = frozenset({".arw", ".cr2", ".dng", ".nef", ".pef"})
